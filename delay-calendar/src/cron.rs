@@ -14,8 +14,9 @@ use crate::zone::Zone;
 
 const WHAT: &str = "cron expression";
 
-/// A rule must fire after this (2025-01-01). It is fixed so that parsing does not depend on the date.
-const FIRES_AFTER: Timestamp = Timestamp::constant(1_735_689_600, 0);
+/// The start of 4970. croner searches until the year 5000, and these last years hold a whole 28-year
+/// cycle of weekdays and leap days, so a rule that does not fire in them is quickly known never to.
+const LAST_CYCLE: Timestamp = Timestamp::constant(94_670_899_200, 0);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Cron {
@@ -35,7 +36,7 @@ impl Cron {
             names_times,
             zone: Zone::named(zone)?,
         };
-        match cron.next_after(FIRES_AFTER) {
+        match cron.next_after(LAST_CYCLE) {
             Some(_) => Ok(cron),
             None => Err(Error::NeverFires {
                 text: excerpt(expression),

@@ -21,6 +21,7 @@ use crate::at;
 #[case::last_day("0 0 L * * in UTC", "2025-01-03T10:00Z", ["2025-01-31T00:00Z", "2025-02-28T00:00Z"])]
 #[case::second_friday("0 0 * * fri#2 in UTC", "2025-01-03T10:00Z", ["2025-01-10T00:00Z", "2025-02-14T00:00Z"])]
 #[case::leap_day("0 0 29 2 * in UTC", "2095-01-01T00:00Z", ["2096-02-29T00:00Z", "2104-02-29T00:00Z"])]
+#[case::once_in_28_years("0 0 29 2 +mon in UTC", "2025-01-01T00:00Z", ["2044-02-29T00:00Z", "2072-02-29T00:00Z"])]
 #[case::seconds("5/20 * * * * * in UTC", "2025-01-03T10:00:05.5Z", ["2025-01-03T10:00:25Z", "2025-01-03T10:00:45Z"])]
 #[case::interval_ignores_clocks("every 1d", "2024-10-26T08:00Z", ["2024-10-27T08:00Z", "2024-10-28T08:00Z"])]
 fn a_stored_rule_fires_at(#[case] rule: &str, #[case] from: &str, #[case] expected: [&str; 2]) {

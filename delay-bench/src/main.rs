@@ -1,0 +1,105 @@
+//! The program behind `cargo xtask bench`.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Parser, Subcommand};
+use delay_bench::options::Options;
+use delay_bench::report::{Report, Section};
+use delay_bench::{schedulers, trace};
+
+/// Measures this workspace beside its peers. With no suite named: schedulers, then drivers.
+#[derive(Debug, Parser)]
+#[command(name = "cargo xtask bench", bin_name = "cargo xtask bench")]
+struct Arguments {
+    #[command(subcommand)]
+    suite: Option<Suite>,
+
+    /// Replay a CSV file with the columns at_us,op,key,delay_us, and recommend a backend
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["workloads", "sizes"])]
+    trace: Option<PathBuf>,
+
+    #[command(flatten)]
+    options: Options,
+
+    /// Print the tables as Markdown
+    #[arg(global = true, long)]
+    markdown: bool,
+
+    /// Where to write the HTML, JSON, Markdown and SVG files
+    #[arg(
+        global = true,
+        long,
+        value_name = "FOLDER",
+        default_value = "target/bench"
+    )]
+    out: PathBuf,
+}
+
+#[derive(Debug, Subcommand)]
+enum Suite {
+    /// The three backends and their peers, in simulated time
+    Schedulers,
+}
+
+fn main() -> ExitCode {
+    match run(&Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(arguments: &Arguments) -> Result<()> {
+    let out = &arguments.out;
+    fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
+    if cfg!(debug_assertions) {
+        eprintln!("warning: this is a debug build, so its times mean little");
+    }
+    let (name, sections) = measure(arguments)?;
+    ensure!(
+        !sections.is_empty(),
+        "none of these subjects runs any of these workloads"
+    );
+
+    let report = Report::new(sections);
+    let paths = report.save(out, name)?;
+    let show = if arguments.markdown {
+        Section::markdown
+    } else {
+        Section::text
+    };
+    let tables: String = report.sections.iter().map(show).collect();
+    match writeln!(io::stdout(), "{tables}Measured on {}.", report.machine) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
+        _ => paths
+            .iter()
+            .for_each(|path| eprintln!("wrote {}", path.display())),
+    }
+    Ok(())
+}
+
+/// Returns the name to save the report under, and its sections.
+fn measure(arguments: &Arguments) -> Result<(&'static str, Vec<Section>)> {
+    let options = &arguments.options;
+    Ok(match (&arguments.suite, &arguments.trace) {
+        (Some(_), Some(_)) => bail!("--trace replaces the suites; leave out the suite's name"),
+        (None, Some(path)) => {
+            options.check_names(&[schedulers::names()])?;
+            ("trace", vec![trace::run(path, options)?])
+        }
+        (None, None) => {
+            options.check_names(&[schedulers::names()])?;
+            ("report", schedulers::run(options)?)
+        }
+        (Some(Suite::Schedulers), None) => {
+            options.check_names(&[schedulers::names()])?;
+            ("schedulers", schedulers::run(options)?)
+        }
+    })
+}

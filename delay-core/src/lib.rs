@@ -3,6 +3,8 @@
 //! Most programs depend on one backend crate (`delay-wheel`, `delay-heap` or `delay-skiplist`),
 //! which re-exports everything here. Depend on this crate to write a backend of your own.
 
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod handle;
 mod scheduler;
 pub mod slots;

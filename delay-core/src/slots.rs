@@ -22,6 +22,18 @@ const WORN: u32 = 1 << 31;
 pub struct SlotId(u32);
 
 impl SlotId {
+    /// The id with these bits, from [`to_bits`](Self::to_bits).
+    #[inline]
+    pub const fn from_bits(bits: u32) -> SlotId {
+        SlotId(bits)
+    }
+
+    /// The id as a number below [`MAX_ITEMS`].
+    #[inline]
+    pub const fn to_bits(self) -> u32 {
+        self.0
+    }
+
     #[inline]
     fn index(self) -> usize {
         self.0 as usize

@@ -219,3 +219,21 @@ impl<T> fmt::Debug for Heap<T> {
             .finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(heap: &Heap<u64>) {
+        assert_eq!((heap.keys.len(), heap.ids.len()), (heap.len(), heap.len()));
+        for (at, &id) in heap.ids.iter().enumerate() {
+            assert_eq!(*heap.slots.meta(id) as usize, at);
+            assert!(at == 0 || heap.keys[(at - 1) / ARITY] < heap.keys[at]);
+        }
+    }
+
+    #[test]
+    fn invariants_hold_after_every_step() {
+        delay_core::conformance::check_random_operations(Heap::new, check);
+    }
+}

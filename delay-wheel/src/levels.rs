@@ -260,6 +260,44 @@ impl Levels {
             })
     }
 
+    #[cfg(test)]
+    pub fn check(&self) {
+        for (number, level) in self.levels.iter().enumerate() {
+            for (position, bucket) in level.buckets.iter().enumerate() {
+                let occupied = level.occupied[position / 64] >> (position % 64) & 1 == 1;
+                assert!(
+                    occupied == (bucket.timers.len() > 0) && occupied == (bucket.bound != EMPTY)
+                );
+                if occupied {
+                    assert_eq!(
+                        BucketId::containing(number, bucket.bound).position(),
+                        position
+                    );
+                    assert!(
+                        level_for(self.cursor, bucket.bound) <= number,
+                        "the ring does not reach this far"
+                    );
+                }
+            }
+            assert_eq!(
+                level.buckets.iter().map(|bucket| bucket.bound).min(),
+                Some(level.bound)
+            );
+        }
+        assert_eq!(
+            self.levels
+                .iter()
+                .map(|level| level.bound)
+                .min()
+                .unwrap_or(EMPTY),
+            self.bound
+        );
+        assert!(
+            self.iter()
+                .all(|(bucket, place, _)| self.chunks.owner(place) == bucket.0)
+        );
+    }
+
     pub fn clear(&mut self) {
         self.bound = EMPTY;
         self.levels.clear();

@@ -81,7 +81,7 @@ impl Ready {
         self.overflow.len()
     }
 
-    /// Where to look for the run's entries that come before `entry`, if they are at most `limit`.
+    /// Whether at most `limit` entries of a run are at or before `deadline`.
     #[inline]
     fn is_near_front(run: &[Entry], deadline: u64, limit: usize) -> bool {
         run.len() <= limit || run[run.len() - limit - 1].deadline > deadline
@@ -177,6 +177,15 @@ impl Ready {
     /// Every entry, stale ones included.
     pub fn iter(&self) -> impl Iterator<Item = &Entry> {
         self.run.iter().chain(&self.overflow)
+    }
+
+    #[cfg(test)]
+    pub fn check(&self, is_current: impl Fn(&Entry) -> bool) {
+        assert!(self.run.is_sorted());
+        assert_eq!(
+            self.iter().filter(|entry| !is_current(entry)).count(),
+            self.stale
+        );
     }
 
     pub fn clear(&mut self) {

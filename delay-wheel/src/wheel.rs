@@ -18,9 +18,12 @@ use crate::ready::{Entry, Ready, SHIFT_LIMIT};
 /// Up to this many timers stay in the ready run, and no ring is allocated.
 const SMALL: usize = SHIFT_LIMIT / 2;
 /// A bucket up to this size is sorted whatever its level; a larger one is first spread out below.
-const CROWDED: usize = 2048;
+const CROWDED: usize = if cfg!(test) { 8 } else { 2048 };
 /// The place of a timer that is in [`Ready`].
 const READY: Place = Place::MAX;
+
+#[cfg(test)]
+mod invariants;
 
 /// Packed, so that the slot of an 8-byte item is 32 bytes.
 #[derive(Clone, Copy)]
@@ -122,7 +125,7 @@ impl<T> Wheel<T> {
             .note_stale(|entry| is_current(&self.slots, entry));
     }
 
-    /// Takes at least `count` timers out of a bucket. Those for which `stays_filed` holds are filed again.
+    /// Removes at least `count` timers from a bucket. Those that `take` declines are filed again.
     #[inline]
     fn unload(
         &mut self,
@@ -231,6 +234,22 @@ impl<T> Wheel<T> {
         if len > CROWDED && bucket.level() > 0 {
             self.cascade(bucket, len);
         } else {
+            self.open(bucket);
+            if self.settled_first().is_none() {
+                self.settle();
+            }
+        }
+    }
+
+    /// Opens a few buckets early, or each one whose timers were all postponed would cost a wake-up.
+    #[inline(never)]
+    fn settle(&mut self) {
+        let mut budget = CROWDED;
+        while self.settled_first().is_none()
+            && let bucket = self.levels.first()
+            && let Some(rest) = budget.checked_sub(self.levels.len_of(bucket))
+        {
+            budget = rest;
             self.open(bucket);
         }
     }
@@ -385,6 +404,12 @@ impl<T> DelayScheduler for Wheel<T> {
 
     fn shrink_to_fit(&mut self) {
         self.refile_all(self.levels.cursor());
+        if self.len() <= SMALL {
+            while self.levels.bound() != EMPTY {
+                self.open(self.levels.first());
+            }
+            self.levels = Levels::starting_at(self.levels.cursor());
+        }
         self.slots.shrink_to_fit();
     }
 }

@@ -1,0 +1,35 @@
+//! Timers on a skip list with wide nodes: always sorted, so it can answer by range, rank and count.
+//!
+//! ```
+//! use delay_skiplist::{DelayScheduler, SkipList, Time};
+//! use std::time::Duration;
+//!
+//! let minutes = |count: u64| Time::ZERO + Duration::from_secs(60 * count);
+//! let mut timers = SkipList::new();
+//! let late = timers.schedule(minutes(30), "expire order 17");
+//! timers.schedule(minutes(5), "remind");
+//!
+//! assert_eq!(timers.count_before(minutes(10)), 1);
+//! assert_eq!(timers.rank(late), Some(1));
+//! assert_eq!(timers.pop_due(minutes(5)).unwrap().item, "remind");
+//! ```
+
+#[cfg(test)]
+mod invariants;
+mod lanes;
+mod node;
+mod position;
+mod range;
+mod skip_list;
+
+pub use delay_core::{Backend, DelayScheduler, Due, Handle, Time};
+pub use range::Range;
+pub use skip_list::SkipList;
+
+/// Selects [`SkipList`] for a driver.
+#[derive(Clone, Copy, Debug)]
+pub struct SkipListBackend;
+
+impl Backend for SkipListBackend {
+    type Scheduler<T> = SkipList<T>;
+}

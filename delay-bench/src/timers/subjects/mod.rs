@@ -140,6 +140,7 @@ pub fn schedulers<T: Item>() -> Vec<Contender> {
     vec![
         Contender::ours::<Backend<delay_wheel::Wheel<T>>>("wheel"),
         Contender::ours::<Backend<delay_heap::Heap<T>>>("heap"),
+        Contender::ours::<Backend<delay_skiplist::SkipList<T>>>("skiplist"),
         nexus::wheel::<T>(),
         Contender::peer::<Tombstones<T>>("BinaryHeap", Promise::Order),
         Contender::peer::<BTree<T>>("BTreeMap", Promise::Order),

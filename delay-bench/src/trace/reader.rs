@@ -35,19 +35,24 @@ pub fn read(input: impl Read) -> Result<Script> {
     let (header, lines_above, body) = find_header(&text)?;
 
     let mut trace = Trace::default();
-    for record in csv_reader(body, header.delimiter).into_records().skip(1) {
-        let record = record?;
-        if record.iter().all(str::is_empty) || header.is_repeated_in(&record) {
+    let mut reader = csv_reader(body, header.delimiter);
+    let mut record = StringRecord::new();
+    let mut start = 0;
+    while reader.read_record(&mut record)? {
+        let end = reader.position().byte() as usize;
+        let row = body[start..end].trim_start_matches('\n');
+        start = end;
+        if record.iter().all(str::is_empty) || header.matches(&record) {
             continue;
         }
-        (header.fields(&record).and_then(|fields| trace.add(fields))).with_context(|| {
-            // The reader gives the end of the previous record, which is before any blank lines.
-            let start = record
-                .position()
-                .map_or(0, |position| position.byte() as usize);
-            let start = body.len() - body[start..].trim_start_matches('\n').len();
-            format!("line {}", lines_above + body[..start].lines().count() + 1)
-        })?;
+        (check_quotes(row).and_then(|()| trace.add(header.fields(&record)?))).with_context(
+            || {
+                format!(
+                    "line {}",
+                    lines_above + body[..end - row.len()].lines().count() + 1
+                )
+            },
+        )?;
     }
     ensure!(!trace.keys.is_empty(), "no row schedules anything");
     Ok(trace.recorder.finish())
@@ -61,6 +66,16 @@ fn csv_reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
         .trim(Trim::All)
         .delimiter(delimiter);
     builder.from_reader(text.as_bytes())
+}
+
+/// The CSV reader takes everything after a stray opening quote for one field, which would hide rows.
+fn check_quotes(row: &str) -> Result<()> {
+    let is_one_line = !row.trim_end().contains('\n');
+    ensure!(
+        is_one_line || row.matches('"').count().is_multiple_of(2),
+        "a quote is never closed"
+    );
+    Ok(())
 }
 
 /// Returns the header, the number of lines above it, and the text from the header on.
@@ -129,8 +144,8 @@ impl Header {
         }))
     }
 
-    /// As happens when files are joined.
-    fn is_repeated_in(&self, record: &StringRecord) -> bool {
+    /// True of the header itself, and of its repeats in files that were joined.
+    fn matches(&self, record: &StringRecord) -> bool {
         (COLUMNS.iter().zip(self.positions)).all(|(column, position)| {
             record
                 .get(position)
@@ -153,14 +168,14 @@ impl Header {
     }
 }
 
+/// Case, spaces and punctuation don't matter: `Delay (us)` names `delay_us`.
 fn is_name_of(column: &str, name: &str) -> bool {
-    let letters = |text: &'_ str| {
+    fn letters(text: &str) -> impl Iterator<Item = char> {
         text.chars()
-            .filter(char::is_ascii_alphanumeric)
-            .collect::<String>()
-    };
-    name.starts_with(|first: char| !first.is_ascii_digit())
-        && letters(name).eq_ignore_ascii_case(&letters(column))
+            .filter(|letter| letter.is_alphanumeric())
+            .flat_map(char::to_lowercase)
+    }
+    letters(name).eq(letters(column))
 }
 
 #[derive(Default)]

@@ -1,0 +1,5 @@
+//! Tests of the harness. None of them judges a time.
+
+mod command;
+mod harness;
+mod trace;

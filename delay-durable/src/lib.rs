@@ -3,6 +3,8 @@
 mod clock;
 mod error;
 mod message;
+#[cfg(feature = "redis")]
+pub mod redis;
 pub mod store;
 mod time;
 

@@ -2,6 +2,7 @@
 
 mod bench;
 mod process;
+mod redis_server;
 mod test;
 
 use std::env;

@@ -1,24 +1,38 @@
 //! `cargo xtask test`: every test in the workspace.
 
 use std::ffi::OsString;
+use std::process::Command;
 
-use crate::{Result, process};
+use crate::{Result, process, redis_server};
 
 pub fn run(arguments: &[OsString]) -> Result {
-    // The one feature of `delay-bench` only adds peers, which take minutes to build.
-    let mut product = process::cargo();
-    product.args([
+    redis_server::ensure()?;
+    process::run(test_product().args(arguments))?;
+
+    // Plain `cargo test` ignores the tests that need a server.
+    let mut redis = test_product();
+    redis.args(["--test", "redis"]).args(arguments);
+    if !arguments.iter().any(|argument| argument == "--") {
+        redis.arg("--");
+    }
+    process::run(redis.arg("--ignored"))?;
+
+    process::run(
+        process::cargo()
+            .args(["test", "--package", "delay-bench"])
+            .args(arguments),
+    )
+}
+
+/// The one feature of `delay-bench` only adds peers, which take minutes to build.
+fn test_product() -> Command {
+    let mut cargo = process::cargo();
+    cargo.args([
         "test",
         "--workspace",
         "--exclude",
         "delay-bench",
         "--all-features",
     ]);
-    process::run(product.args(arguments))?;
-    process::run(
-        process::cargo()
-            .args(["test", "--package", "delay-bench"])
-            .args(arguments),
-    )?;
-    Ok(())
+    cargo
 }

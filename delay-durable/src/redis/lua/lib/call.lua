@@ -1,0 +1,117 @@
+-- The start of every script: its keys, its request, the clock and the receipt.
+--
+-- KEYS     always the ten below; docs/redis-format.md says what each holds
+-- ARGV[1]  the caller's field in META, or '' for a step that is harmless to repeat
+-- ARGV[2]  the request: call number, manual clock flag and reading, then the script's own fields
+--
+-- Requests and results are packed big-endian, in the notation of Lua's `struct`. `text` is I2c0,
+-- `bytes` is I4c0 and `id` is c6. `optional` is `bytes` that are empty for none, and otherwise
+-- start with a byte 1. `clock` is I6 milliseconds and I2 microseconds.
+
+-- CHANNEL is never a key. Declaring it makes a Cluster refuse the script while the slot is on the
+-- move; otherwise a script could empty a key, be redirected on its next use and stop halfway.
+local META, WAITING, RECORDS, HOLDERS, LEASES, LEASED, INDEX, BLOBS, RULES, CHANNEL = unpack(KEYS)
+
+local call, pack, decode, concat = redis.call, struct.pack, struct.unpack, table.concat
+local BATCH = 256
+local NEVER = 253402207200000
+-- Twice the longest time for which a client repeats a call.
+local RECEIPT_MILLIS = 600000
+
+local caller, request = ARGV[1], ARGV[2]
+local call_number, manual_clock, now, position = decode('>I6BI6', request)
+
+local function advance(...)
+  position = select(-1, ...)
+  return ...
+end
+
+-- The next fields of the request.
+local function read(format)
+  return advance(decode(format, request, position))
+end
+
+local format, last_id, last_version, wake, paused, receipt =
+  unpack(call('HMGET', META, 'format', 'last-id', 'last-version', 'wake', 'paused', caller))
+if format and format ~= '1' then
+  return redis.error_reply('FORMAT ' .. format)
+end
+
+if receipt then
+  local _, answered, result_at = decode('>I6I6', receipt)
+  if answered > call_number then
+    return redis.error_reply('LATE the caller has moved on')
+  elseif answered == call_number then
+    -- WAIT vouches only for what this connection wrote, so a repeat must write something too.
+    call('HSET', META, caller, receipt)
+    return receipt:sub(result_at)
+  end
+end
+
+local micros = 0
+if manual_clock == 0 then
+  local time = call('TIME')
+  micros = time[2] % 1000
+  now = time[1] * 1000 + (time[2] - micros) / 1000
+end
+
+-- Lua's own conversion keeps 14 digits, and some servers pass numbers on with an exponent.
+local function digits(number)
+  return string.format('%d', number)
+end
+
+-- `when` is I6 milliseconds and I2 microseconds of delay, where 65535 marks an absolute time.
+local function resolve(millis, fraction)
+  if fraction == 65535 then
+    return millis
+  elseif millis + fraction == 0 then
+    return now
+  end
+  return math.min(now + millis + math.ceil((micros + fraction) / 1000), NEVER)
+end
+
+-- One command for a whole list, which may be empty.
+local function call_all(command, key, list)
+  return list[1] and call(command, key, unpack(list)) or list
+end
+
+local changed_meta = {}
+local function set_meta(field, value)
+  changed_meta[#changed_meta + 1] = field
+  changed_meta[#changed_meta + 1] = value
+end
+
+-- No consumer sleeps past `wake`, the time that the latest claim or hint gave them all.
+local hinted
+wake = tonumber(wake) or math.huge
+local function wake_by(time)
+  if time < wake then
+    wake, hinted = time, true
+  end
+end
+
+-- Each new caller drops a few old receipts, so their number follows that of the live callers.
+local function sweep_receipts()
+  local sample = call('HRANDFIELD', META, 16, 'WITHVALUES')
+  for i = 1, #sample, 2 do
+    if sample[i]:sub(1, 7) == 'caller:' and decode('>I6', sample[i + 1]) + RECEIPT_MILLIS < now then
+      call('HDEL', META, sample[i])
+    end
+  end
+end
+
+-- Ends a step that must not happen twice, keeping its result for a repeat of the call.
+local function finish(result)
+  if hinted then
+    set_meta('wake', digits(wake))
+    -- A user without the right to publish loses the hint, and must not lose the step.
+    redis.pcall('SPUBLISH', CHANNEL, '')
+  end
+  if format then
+    if not receipt then
+      sweep_receipts()
+    end
+    call('HSET', META, caller, pack('>I6I6', now, call_number) .. result, unpack(changed_meta))
+  end
+  return result
+end

@@ -1,0 +1,31 @@
+-- Handing messages to the client.
+
+-- Lua copies and hashes every byte that it handles, so this bounds the time of a step.
+local STEP_BYTES = 1048576
+
+-- Returns `entries`, which is { the ids joined, their records, the blobs of those that have one },
+-- and the groups among them. Both lists lose the messages that do not fit in a step.
+local function entries_of(ids, records)
+  local groups, blob_ids, bytes = {}, {}, 0
+  local byte = string.byte
+  for i = 1, #ids do
+    local record = records[i] or ''
+    local group, blob_size = '', 0
+    if byte(record) == FULL then
+      local _
+      _, group, blob_size = decode('>xxxxxxxI2c0xxxxxxxxxxxI2c0I4', record)
+    end
+    bytes = bytes + #record + blob_size
+    if bytes > STEP_BYTES and i > 1 then
+      ids[i], records[i] = nil, nil
+    else
+      if group ~= '' then
+        groups[#groups + 1] = group
+      end
+      if blob_size > 0 then
+        blob_ids[#blob_ids + 1] = ids[i]
+      end
+    end
+  end
+  return { concat(ids), records, call_all('HMGET', BLOBS, blob_ids) }, groups
+end

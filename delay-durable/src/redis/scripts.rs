@@ -1,0 +1,59 @@
+//! The Lua scripts, each joined with the parts of `lua/lib` that it uses.
+
+use std::sync::OnceLock;
+
+/// A script, and how it is run.
+pub(super) struct Script {
+    pub source: &'static str,
+    pub repeat: Repeat,
+    hash: OnceLock<String>,
+}
+
+/// What keeps a script safe when its reply is lost, and when its server is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Repeat {
+    /// Running it again does no harm.
+    Harmless,
+    /// It leaves a receipt, from which a repeat is answered.
+    Receipt,
+    /// It leaves a receipt, and a replica must confirm it.
+    Confirmed,
+}
+
+impl Script {
+    pub fn hash(&self) -> &str {
+        self.hash
+            .get_or_init(|| redis::Script::new(self.source).get_hash().to_owned())
+    }
+}
+
+macro_rules! scripts {
+    ($($name:ident: $repeat:ident, $flags:literal, [$($file:literal),*];)*) => {$(
+        pub(super) static $name: Script = Script {
+            source: concat!(
+                "#!lua flags=", $flags, "\n",
+                include_str!("lua/lib/call.lua"),
+                include_str!("lua/lib/messages.lua"),
+                $(include_str!(concat!("lua/", $file, ".lua"))),*
+            ),
+            repeat: Repeat::$repeat,
+            hash: OnceLock::new(),
+        };
+    )*};
+}
+
+// A full server refuses only what adds data. It could never be drained if it refused the rest.
+scripts! {
+    PUT: Confirmed, "", ["lib/leases", "put"];
+    SET_RULES: Confirmed, "", ["set_rules"];
+    EDIT: Confirmed, "allow-oom", ["lib/leases", "edit"];
+    CLEAR: Confirmed, "allow-oom", ["lib/leases", "clear"];
+    SET_PAUSED: Confirmed, "allow-oom", ["set_paused"];
+    SETTLE: Receipt, "allow-oom", ["lib/leases", "settle"];
+    RETIME: Receipt, "allow-oom", ["retime"];
+    CLAIM: Harmless, "allow-oom", ["lib/leases", "lib/entries", "claim"];
+    FIND: Harmless, "allow-oom", ["lib/leases", "lib/entries", "find"];
+    LIST: Harmless, "allow-oom", ["lib/leases", "lib/entries", "list"];
+    STATS: Harmless, "allow-oom", ["lib/leases", "stats"];
+    RULES: Harmless, "allow-oom", ["rules"];
+}

@@ -1,0 +1,103 @@
+//! A step whose reply is lost happens once, and its caller gets the first answer.
+
+use delay_durable::redis::RedisStore;
+use delay_durable::store::{Edit, Edited, Put, Settled, Store};
+use delay_durable::{Clock, Error, Outcome, Timestamp};
+use delay_redis_rig::{Cut, Proxy, Server};
+use rstest::rstest;
+
+use crate::support::*;
+
+#[rstest]
+#[tokio::test]
+#[ignore = "needs a Redis server"]
+async fn each_step_happens_once(#[values(Cut::Close, Cut::Silence)] cut: Cut) {
+    let server = Server::durable();
+    let proxy = Proxy::start(&server);
+    let store = open(&format!("{}?timeout=6s", proxy.url())).await;
+
+    proxy.lose_next_reply(cut);
+    put(
+        &store,
+        Put {
+            key: None,
+            ..message("unkeyed")
+        },
+    )
+    .await
+    .unwrap();
+    proxy.lose_next_reply(cut);
+    assert_eq!(
+        put(&store, message("keyed")).await.unwrap().outcome,
+        Outcome::Created
+    );
+    assert_eq!(store.stats(QUEUE).await.unwrap().waiting, 2);
+
+    proxy.lose_next_reply(cut);
+    let cancelled = store
+        .edit(QUEUE, vec![Edit::Cancel("keyed".into())])
+        .await
+        .unwrap();
+    assert!(matches!(cancelled[..], [Edited::Done(_)]), "{cancelled:?}");
+
+    proxy.lose_next_reply(cut);
+    let (entries, acks) = claim(&store).await;
+    let claimed: Vec<_> = entries
+        .iter()
+        .map(|it| (&it.payload[..], it.attempts))
+        .collect();
+    assert_eq!(claimed, [(&b"unkeyed"[..], 1)]);
+
+    proxy.lose_next_reply(cut);
+    assert_eq!(store.settle(QUEUE, acks).await.unwrap(), [Settled::Done]);
+    assert_eq!(proxy.lost_replies(), 5);
+    assert_eq!(store.stats(QUEUE).await.unwrap(), Default::default());
+}
+
+#[tokio::test]
+#[ignore = "needs a Redis server"]
+async fn a_repeated_put_does_not_undo_a_cancel() {
+    let server = Server::durable();
+    let proxy = Proxy::start(&server);
+    let (producer, other) = (open(&proxy.url()).await, open(&server.url()).await);
+
+    proxy.lose_next_reply(Cut::Silence);
+    let cancel = async {
+        let edit = || other.edit(QUEUE, vec![Edit::Cancel("a".into())]);
+        while edit().await.unwrap() == [Edited::NotFound] {}
+    };
+    let (stored, ()) = tokio::join!(put(&producer, message("a")), cancel);
+    stored.unwrap();
+    assert!(drain(&other).await.is_empty());
+}
+
+#[tokio::test]
+#[ignore = "needs a Redis server"]
+async fn a_silent_server_is_an_error_at_the_timeout() {
+    let server = Server::durable();
+    let proxy = Proxy::start(&server);
+    let store = open(&format!("{}?timeout=6s", proxy.url())).await;
+
+    proxy.go_silent();
+    let error = tokio::time::timeout(PATIENCE, put(&store, message("a")))
+        .await
+        .unwrap();
+    assert!(matches!(error, Err(Error::Unavailable(text)) if text.contains("did not answer")));
+    proxy.recover();
+    assert_works(&store).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a Redis server"]
+async fn receipts_of_departed_clients_do_not_pile_up() {
+    let server = Server::start(&["appendonly yes"]);
+    let clock = Clock::manual(Timestamp::from_millis(1_000_000));
+    for _ in 0..60 {
+        let store = RedisStore::open(&server.url(), true, clock.clone())
+            .await
+            .unwrap();
+        put(&store, message("a")).await.unwrap();
+        clock.advance(HOUR);
+    }
+    assert!(server.query::<u32>("HLEN delay:{orders}:meta") < 10);
+}

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::Handle;
 
 /// The most items that one scheduler holds. Scheduling one more panics.
-pub const MAX_ITEMS: usize = 1 << 31;
+pub const MAX_ITEMS: usize = 1 << 30;
 
 /// Ends the free list.
 const NO_SLOT: u32 = u32::MAX;
@@ -18,10 +18,13 @@ const NO_SLOT: u32 = u32::MAX;
 const WORN: u32 = 1 << 31;
 
 /// Where an item is stored. Unlike a [`Handle`], it is reused once the item has left.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SlotId(u32);
 
 impl SlotId {
+    /// An id that no slot has.
+    pub const NONE: SlotId = SlotId(u32::MAX);
+
     /// The id with these bits, from [`to_bits`](Self::to_bits).
     #[inline]
     pub const fn from_bits(bits: u32) -> SlotId {
@@ -112,40 +115,40 @@ impl<M, T> Slots<M, T> {
     /// Past [`MAX_ITEMS`].
     #[inline]
     pub fn insert(&mut self, meta: M, item: T) -> (SlotId, Handle) {
-        if self.first_free == NO_SLOT {
-            self.add_slot();
+        let id = self.next_id();
+        let live = |last_generation| {
+            let generation = NonZeroU32::MIN.saturating_add(last_generation);
+            (
+                generation,
+                Slot::Live {
+                    generation,
+                    meta,
+                    item,
+                },
+            )
+        };
+        let generation;
+        if let Some(slot) = self.slots.get_mut(self.first_free as usize) {
+            let Slot::Free {
+                last_generation,
+                next,
+            } = *slot
+            else {
+                unreachable!("a live slot is listed as free")
+            };
+            (generation, *slot) = live(last_generation);
+            self.first_free = next;
+        } else {
+            assert!(
+                self.slots.len() < MAX_ITEMS,
+                "a scheduler holds at most 2^30 items"
+            );
+            let slot;
+            (generation, slot) = live(self.floor);
+            self.slots.push(slot);
         }
-        let id = SlotId(self.first_free);
-        let slot = &mut self.slots[id.index()];
-        let Slot::Free {
-            last_generation,
-            next,
-        } = *slot
-        else {
-            unreachable!("a live slot is listed as free")
-        };
-        let generation = NonZeroU32::MIN.saturating_add(last_generation);
-        *slot = Slot::Live {
-            generation,
-            meta,
-            item,
-        };
-        self.first_free = next;
         self.len += 1;
         (id, self.encode(id, generation))
-    }
-
-    #[inline]
-    fn add_slot(&mut self) {
-        assert!(
-            self.slots.len() < MAX_ITEMS,
-            "a scheduler holds at most 2^31 items"
-        );
-        self.first_free = self.slots.len() as u32;
-        self.slots.push(Slot::Free {
-            last_generation: self.floor,
-            next: NO_SLOT,
-        });
     }
 
     /// Takes an item out, with the handle that it had.

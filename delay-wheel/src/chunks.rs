@@ -1,22 +1,18 @@
-//! Unordered lists of slot ids that share one pool of fixed-size chunks.
+//! First-in, first-out lists of slot ids that share one pool of fixed-size chunks.
 //!
 //! A `Vec` for each bucket would either allocate all the time or keep every bucket's peak size.
 
 use delay_core::slots::SlotId;
 
-/// Ids in a chunk: one cache line.
-pub const CHUNK: u32 = 16;
-
+const CHUNK: u32 = 32;
 const NO_CHUNK: u32 = u32::MAX;
 
-/// A position in the pool.
-pub type Place = u32;
-
-/// A stack of chunks. All are full but the last.
+/// A chain of chunks, by indices into the pool.
 #[derive(Clone, Copy, Default)]
 pub struct List {
-    /// Just past the last id.
-    end: Place,
+    start: u32,
+    end: u32,
+    /// Counts tombstones too.
     len: u32,
 }
 
@@ -25,19 +21,27 @@ impl List {
     pub fn len(self) -> usize {
         self.len as usize
     }
+
+    /// Whether [`Chunks::add_chunk`] must come before the next push. It must for an empty list.
+    #[inline]
+    pub fn needs_chunk(self) -> bool {
+        self.end.is_multiple_of(CHUNK)
+    }
 }
 
 #[derive(Clone, Copy)]
 struct Header {
-    /// In a list, the end of the chunk below. In the free list, the next chunk.
-    link: u32,
+    /// The next chunk of its list, or of the free list.
+    next: u32,
     owner: u16,
 }
 
 pub struct Chunks {
+    /// [`SlotId::NONE`] is a tombstone.
     ids: Vec<SlotId>,
     headers: Vec<Header>,
     first_free: u32,
+    tombstones: usize,
 }
 
 impl Chunks {
@@ -46,113 +50,141 @@ impl Chunks {
             ids: Vec::new(),
             headers: Vec::new(),
             first_free: NO_CHUNK,
+            tombstones: 0,
         }
     }
 
-    /// Adds an id to a list, which [`owner`](Self::owner) will know as `owner`.
+    /// Makes room in a list, which [`owner`](Self::owner) will know as `owner`.
     #[inline]
-    pub fn push(&mut self, list: &mut List, owner: u16, id: SlotId) -> Place {
-        let mut place = list.end;
-        if place.is_multiple_of(CHUNK) {
-            if self.first_free == NO_CHUNK {
-                self.add_chunk();
-            }
-            let header = &mut self.headers[self.first_free as usize];
-            place = self.first_free * CHUNK;
-            self.first_free = header.link;
-            *header = Header {
-                link: list.end,
+    pub fn add_chunk(&mut self, list: &mut List, owner: u16) {
+        if self.first_free == NO_CHUNK {
+            self.first_free = self.headers.len() as u32;
+            self.headers.push(Header {
+                next: NO_CHUNK,
                 owner,
-            };
+            });
+            self.ids.extend([SlotId::NONE; CHUNK as usize]);
         }
-        self.ids[place as usize] = id;
-        *list = List {
-            end: place + 1,
-            len: list.len + 1,
-        };
-        place
+        let chunk = self.first_free;
+        let header = &mut self.headers[chunk as usize];
+        (self.first_free, header.owner) = (header.next, owner);
+        if list.len == 0 {
+            list.start = chunk * CHUNK;
+        } else {
+            self.headers[(list.end / CHUNK - 1) as usize].next = chunk;
+        }
+        list.end = chunk * CHUNK;
     }
 
-    #[cold]
-    fn add_chunk(&mut self) {
-        self.first_free = self.headers.len() as u32;
-        self.headers.push(Header {
-            link: NO_CHUNK,
-            owner: 0,
-        });
-        self.ids.extend([SlotId::default(); CHUNK as usize]);
+    /// Adds an id to a list that has room, and returns its index.
+    #[inline]
+    pub fn push(&mut self, list: &mut List, id: SlotId) -> u32 {
+        let index = list.end;
+        (list.end, list.len) = (index + 1, list.len + 1);
+        self.ids[index as usize] = id;
+        index
     }
 
     #[inline]
-    pub fn owner(&self, place: Place) -> u16 {
-        self.headers[(place / CHUNK) as usize].owner
+    pub fn owner(&self, index: u32) -> u16 {
+        self.headers[(index / CHUNK) as usize].owner
     }
 
-    /// Overwrites `place` with the list's last id, which it returns.
     #[inline]
-    pub fn swap_remove(&mut self, list: &mut List, place: Place) -> SlotId {
-        let last = self.ids[list.end as usize - 1];
-        self.ids[place as usize] = last;
-        self.truncate(list, 1);
-        last
+    pub fn tombstones(&self) -> usize {
+        self.tombstones
     }
 
-    /// The ids in a list's last chunk.
     #[inline]
-    pub fn last_chunk(&self, list: List) -> &[SlotId] {
-        let start = list.end.saturating_sub(1) / CHUNK * CHUNK;
-        &self.ids[start as usize..list.end as usize]
+    pub fn bury(&mut self, index: u32) {
+        self.ids[index as usize] = SlotId::NONE;
+        self.tombstones += 1;
     }
 
-    /// Removes a non-empty list's last chunk, and returns it with the number of ids in it.
+    /// Moves the list's first id, which may be a tombstone, over the one at `index`. Returns it.
     #[inline]
-    pub fn pop_chunk(&mut self, list: &mut List) -> ([SlotId; CHUNK as usize], usize) {
-        let chunk = (list.end - 1) / CHUNK;
-        let count = list.end - chunk * CHUNK;
-        let ids = self.ids.as_chunks().0[chunk as usize];
-        self.truncate(list, count);
-        (ids, count as usize)
+    pub fn swap_remove(&mut self, list: &mut List, index: u32) -> SlotId {
+        let first = self.ids[list.start as usize];
+        self.ids[index as usize] = first;
+        self.skip(list, 1);
+        first
     }
 
-    /// Drops `count` ids, all from the last chunk.
+    /// Moves the list's first `count` ids to `out`, less the tombstones among them.
     #[inline]
-    fn truncate(&mut self, list: &mut List, count: u32) {
+    pub fn take(&mut self, list: &mut List, count: usize, out: &mut Vec<SlotId>) {
+        let (start, rest) = (out.len(), list.len - count as u32);
+        out.reserve(count);
+        while list.len > rest {
+            let in_chunk = (CHUNK - list.start % CHUNK).min(list.len - rest);
+            out.extend_from_slice(&self.ids[list.start as usize..][..in_chunk as usize]);
+            self.skip(list, in_chunk);
+        }
+        if self.tombstones > 0 {
+            let kept = remove_tombstones(&mut out[start..]);
+            self.tombstones -= count - kept;
+            out.truncate(start + kept);
+        }
+    }
+
+    /// Drops `count` ids, all from the first chunk.
+    #[inline]
+    fn skip(&mut self, list: &mut List, count: u32) {
+        let chunk = list.start / CHUNK;
+        list.start += count;
         list.len -= count;
-        list.end -= count;
-        if list.end.is_multiple_of(CHUNK) {
-            let chunk = list.end / CHUNK;
-            list.end = std::mem::replace(&mut self.headers[chunk as usize].link, self.first_free);
+        if list.len == 0 || list.start.is_multiple_of(CHUNK) {
+            let next = std::mem::replace(&mut self.headers[chunk as usize].next, self.first_free);
             self.first_free = chunk;
+            *list = if list.len == 0 {
+                List::default()
+            } else {
+                List {
+                    start: next * CHUNK,
+                    ..*list
+                }
+            };
         }
     }
 
-    /// Every id in a list with its place, last first.
-    pub fn iter(&self, list: List) -> impl Iterator<Item = (Place, SlotId)> {
-        let mut end = list.end;
-        (0..list.len).map(move |_| {
-            let place = end - 1;
-            let opens_chunk = place.is_multiple_of(CHUNK);
-            end = if opens_chunk {
-                self.headers[(place / CHUNK) as usize].link
-            } else {
-                place
-            };
-            (place, self.ids[place as usize])
-        })
+    /// Every id in a list, tombstones included, with its index.
+    #[cfg(test)]
+    pub fn iter(&self, list: List) -> impl Iterator<Item = (u32, SlotId)> {
+        let after = |&index: &u32| match (index + 1) % CHUNK {
+            0 => self.headers[(index / CHUNK) as usize]
+                .next
+                .checked_mul(CHUNK),
+            _ => Some(index + 1),
+        };
+        std::iter::successors(Some(list.start), after)
+            .take(list.len())
+            .map(|index| (index, self.ids[index as usize]))
     }
 
     /// Forgets every list.
     pub fn clear(&mut self) {
         self.ids.clear();
         self.headers.clear();
-        self.first_free = NO_CHUNK;
+        (self.first_free, self.tombstones) = (NO_CHUNK, 0);
     }
 
     /// Makes room for `ids` ids in all, spread over at most `lists` lists.
     pub fn reserve(&mut self, ids: usize, lists: usize) {
-        let chunks = ids / CHUNK as usize + lists.min(ids);
+        let chunks = ids / CHUNK as usize + lists.min(ids / 8);
         let missing = chunks.saturating_sub(self.headers.len());
         self.headers.reserve(missing);
         self.ids.reserve(missing * CHUNK as usize);
     }
+}
+
+/// Packs the live ids to the front, without a branch to mispredict, and returns how many they are.
+#[inline]
+pub fn remove_tombstones(ids: &mut [SlotId]) -> usize {
+    let mut kept = 0;
+    for index in 0..ids.len() {
+        let id = ids[index];
+        ids[kept] = id;
+        kept += usize::from(id != SlotId::NONE);
+    }
+    kept
 }

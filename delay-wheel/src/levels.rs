@@ -4,9 +4,12 @@
 //! below. A ring has 512 buckets, not 256, so it reaches to the end of the *next* bucket of the level
 //! above. That bucket can therefore be moved down a little at a time, before it is needed.
 
+use std::hint::select_unpredictable;
+
 use delay_core::slots::SlotId;
 
-use crate::chunks::{CHUNK, Chunks, List, Place};
+use crate::chunks::{Chunks, List};
+use crate::timer::Place;
 
 pub const TICK_BITS: u32 = 20;
 const LEVEL_BITS: u32 = 8;
@@ -23,51 +26,86 @@ fn span_bits(level: usize) -> u32 {
     TICK_BITS + LEVEL_BITS * level as u32
 }
 
-/// The lowest level whose ring reaches from `cursor` to `deadline`.
 #[inline]
-fn level_for(cursor: u64, deadline: u64) -> usize {
-    // The lowest level on which the distance is under 512 spans; it may still cross 512 boundaries.
-    let level = ((((deadline - cursor) >> (TICK_BITS + 1)) | 1).ilog2() / LEVEL_BITS) as usize;
-    let boundaries = (deadline >> span_bits(level)) - (cursor >> span_bits(level));
-    level + usize::from(boundaries >= RING as u64)
+fn reaches(level: usize, cursor: u64, deadline: u64) -> bool {
+    (deadline >> span_bits(level)) - (cursor >> span_bits(level)) < RING as u64
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct BucketId(u16);
+pub struct BucketId(usize);
 
 impl BucketId {
     #[inline]
     fn containing(level: usize, time: u64) -> Self {
-        BucketId((level * RING + (time >> span_bits(level)) as usize % RING) as u16)
+        BucketId(level * RING + (time >> span_bits(level)) as usize % RING)
+    }
+
+    /// The bucket on the lowest level whose ring reaches from `cursor` to `deadline`.
+    #[inline]
+    fn for_deadline(cursor: u64, deadline: u64) -> Self {
+        // Most delays are under two minutes, and this way to their bucket is the shorter.
+        if reaches(1, cursor, deadline) {
+            let [near, far] = [0, 1].map(|level| BucketId::containing(level, deadline));
+            return select_unpredictable(reaches(0, cursor, deadline), near, far);
+        }
+        // The lowest level on which the distance is under 512 spans; it may still cross 512 boundaries.
+        let level = ((((deadline - cursor) >> (TICK_BITS + 1)) | 1).ilog2() / LEVEL_BITS) as usize;
+        BucketId::containing(
+            level + usize::from(!reaches(level, cursor, deadline)),
+            deadline,
+        )
     }
 
     #[inline]
-    pub fn level(self) -> usize {
-        usize::from(self.0) / RING
+    fn level(self) -> usize {
+        self.0 / RING
     }
 
     #[inline]
     fn position(self) -> usize {
-        usize::from(self.0) % RING
+        self.0 % RING
     }
 }
 
 #[derive(Clone, Copy)]
-struct Bucket {
-    /// Within the bucket's span, and no later than any deadline in it.
-    bound: u64,
+pub struct Bucket {
+    /// The earliest deadline that was filed here, so no later than any that is.
+    pub bound: u64,
+    /// The latest that was filed here. A timer with a later one has been postponed since.
+    pub latest: u64,
     timers: List,
 }
 
+impl Bucket {
+    fn vacant() -> Self {
+        Bucket {
+            bound: EMPTY,
+            latest: 0,
+            timers: List::default(),
+        }
+    }
+
+    /// Counts tombstones too.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.timers.len()
+    }
+
+    /// Whether it is large, and the levels below would split it up.
+    #[inline]
+    pub fn needs_cascade(&self, most: usize) -> bool {
+        self.len() > most && self.bound >> TICK_BITS != self.latest >> TICK_BITS
+    }
+}
+
 #[derive(Clone)]
-struct Level {
+struct Ring {
     /// The bound of the first occupied bucket.
     bound: u64,
     occupied: [u64; RING_WORDS],
-    buckets: [Bucket; RING],
 }
 
-impl Level {
+impl Ring {
     /// The first occupied position at or after `start`, going round the ring.
     #[inline]
     fn next_occupied(&self, start: usize) -> Option<usize> {
@@ -85,10 +123,11 @@ impl Level {
 /// Every bucket, with a cursor that never passes the earliest of them.
 pub struct Levels {
     cursor: u64,
-    /// The least of the levels' bounds.
+    /// The least of the rings' bounds.
     bound: u64,
-    /// Only as many as have been needed.
-    levels: Vec<Level>,
+    /// Only as many levels as have been needed.
+    rings: Vec<Ring>,
+    buckets: Vec<Bucket>,
     chunks: Chunks,
 }
 
@@ -97,7 +136,8 @@ impl Levels {
         Levels {
             cursor,
             bound: EMPTY,
-            levels: Vec::new(),
+            rings: Vec::new(),
+            buckets: Vec::new(),
             chunks: Chunks::new(),
         }
     }
@@ -115,192 +155,174 @@ impl Levels {
 
     #[inline]
     pub fn is_allocated(&self) -> bool {
-        !self.levels.is_empty()
+        !self.rings.is_empty()
     }
 
     /// Moves the cursor as near to `now` as the buckets allow: back only when there are none.
     #[inline]
     pub fn follow(&mut self, now: u64) {
-        self.cursor = if self.bound == EMPTY {
-            now.min(EMPTY - 1)
-        } else {
-            now.clamp(self.cursor, self.bound)
-        };
+        let floor = if self.bound == EMPTY { 0 } else { self.cursor };
+        self.cursor = now.max(floor).min(self.bound.min(EMPTY - 1));
     }
 
     /// Files a timer whose deadline is not before the cursor.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, deadline: u64, id: SlotId) -> Place {
-        let deadline = deadline.min(EMPTY - 1);
-        let bucket_id = BucketId::containing(level_for(self.cursor, deadline), deadline);
-        if bucket_id.level() >= self.levels.len() {
-            self.add_levels(bucket_id.level() + 1);
+        let bucket_id = BucketId::for_deadline(self.cursor, deadline);
+        if self
+            .buckets
+            .get(bucket_id.0)
+            .is_none_or(|bucket| bucket.timers.needs_chunk())
+        {
+            self.make_room(bucket_id);
         }
-        let (level, position) = (&mut self.levels[bucket_id.level()], bucket_id.position());
-        if deadline < level.bound {
-            level.bound = deadline;
-            self.bound = self.bound.min(deadline);
+        let (bucket, bound) = (&mut self.buckets[bucket_id.0], deadline.min(EMPTY - 1));
+        (bucket.bound, bucket.latest) = (bucket.bound.min(bound), bucket.latest.max(deadline));
+        let ring = &mut self.rings[bucket_id.level()];
+        if bound < ring.bound {
+            ring.bound = bound;
+            self.bound = self.bound.min(bound);
         }
-        level.occupied[position / 64] |= 1 << (position % 64);
-        let bucket = &mut level.buckets[position];
-        bucket.bound = bucket.bound.min(deadline);
-        self.chunks.push(&mut bucket.timers, bucket_id.0, id)
+        Place::in_bucket(self.chunks.push(&mut bucket.timers, id))
     }
 
-    #[cold]
-    fn add_levels(&mut self, count: usize) {
-        let bucket = Bucket {
-            bound: EMPTY,
-            timers: List::default(),
-        };
-        self.levels.reserve_exact(count - self.levels.len());
-        self.levels.resize(
-            count,
-            Level {
-                bound: EMPTY,
-                occupied: [0; RING_WORDS],
-                buckets: [bucket; RING],
-            },
-        );
+    #[inline(never)]
+    fn make_room(&mut self, id: BucketId) {
+        if id.level() >= self.rings.len() {
+            let levels = id.level() + 1;
+            self.rings.resize(
+                levels,
+                Ring {
+                    bound: EMPTY,
+                    occupied: [0; RING_WORDS],
+                },
+            );
+            self.buckets
+                .reserve_exact(levels * RING - self.buckets.len());
+            self.buckets.resize(levels * RING, Bucket::vacant());
+        }
+        self.rings[id.level()].occupied[id.position() / 64] |= 1 << (id.position() % 64);
+        self.chunks
+            .add_chunk(&mut self.buckets[id.0].timers, id.0 as u16);
     }
 
-    /// Removes the timer at `place`, and returns the one that is now there (itself, if it was last).
     #[inline]
-    pub fn swap_remove(&mut self, place: Place) -> SlotId {
-        let bucket = BucketId(self.chunks.owner(place));
-        let timers = &mut self.levels[bucket.level()].buckets[bucket.position()].timers;
-        let moved = self.chunks.swap_remove(timers, place);
-        if timers.len() == 0 {
-            self.vacate(bucket);
-        }
+    pub fn tombstones(&self) -> usize {
+        self.chunks.tombstones()
+    }
+
+    /// Leaves a tombstone at `index`.
+    #[inline]
+    pub fn bury(&mut self, index: u32) {
+        self.chunks.bury(index);
+    }
+
+    /// Removes the id at `index`, and returns the one that is now there (itself, if none is).
+    pub fn swap_remove(&mut self, index: u32) -> SlotId {
+        let id = BucketId(self.chunks.owner(index).into());
+        let moved = self
+            .chunks
+            .swap_remove(&mut self.buckets[id.0].timers, index);
+        self.vacate_if_empty(id);
         moved
     }
 
-    /// Removes a few timers from an occupied bucket. The ids past the count mean nothing.
+    /// Moves a bucket's first `count` ids to `out`, less the tombstones among them.
     #[inline]
-    pub fn pop_chunk(&mut self, bucket: BucketId) -> ([SlotId; CHUNK as usize], usize) {
-        let timers = &mut self.levels[bucket.level()].buckets[bucket.position()].timers;
-        let chunk = self.chunks.pop_chunk(timers);
-        if timers.len() == 0 {
-            self.vacate(bucket);
+    pub fn take(&mut self, id: BucketId, count: usize, out: &mut Vec<SlotId>) {
+        self.chunks.take(&mut self.buckets[id.0].timers, count, out);
+        self.vacate_if_empty(id);
+    }
+
+    #[inline]
+    fn vacate_if_empty(&mut self, id: BucketId) {
+        if self.buckets[id.0].len() > 0 {
+            return;
         }
-        chunk
-    }
-
-    /// What [`pop_chunk`](Self::pop_chunk) would remove.
-    #[inline]
-    pub fn last_chunk(&self, bucket: BucketId) -> &[SlotId] {
-        self.chunks.last_chunk(self.bucket(bucket).timers)
-    }
-
-    #[inline]
-    fn vacate(&mut self, bucket: BucketId) {
-        let (level, position) = (&mut self.levels[bucket.level()], bucket.position());
-        level.occupied[position / 64] &= !(1 << (position % 64));
-        if std::mem::replace(&mut level.buckets[position].bound, EMPTY) == level.bound {
-            level.bound = level
+        let (ring, position) = (&mut self.rings[id.level()], id.position());
+        ring.occupied[position / 64] &= !(1 << (position % 64));
+        if std::mem::replace(&mut self.buckets[id.0], Bucket::vacant()).bound == ring.bound {
+            ring.bound = ring
                 .next_occupied(position)
-                .map_or(EMPTY, |next| level.buckets[next % RING].bound);
+                .map_or(EMPTY, |next| self.buckets[id.level() * RING + next].bound);
             self.bound = self
-                .levels
+                .rings
                 .iter()
-                .fold(EMPTY, |least, level| least.min(level.bound));
+                .fold(EMPTY, |least, ring| least.min(ring.bound));
         }
     }
 
     #[inline]
-    fn bucket(&self, id: BucketId) -> &Bucket {
-        &self.levels[id.level()].buckets[id.position()]
+    pub fn bucket(&self, id: BucketId) -> Bucket {
+        self.buckets[id.0]
     }
 
+    /// The bucket with the least bound.
     #[inline]
-    pub fn len_of(&self, bucket: BucketId) -> usize {
-        self.bucket(bucket).timers.len()
-    }
-
-    #[inline]
-    pub fn bound_of(&self, bucket: BucketId) -> u64 {
-        self.bucket(bucket).bound
-    }
-
-    /// The last nanosecond of an occupied bucket's span.
-    #[inline]
-    pub fn end_of(&self, bucket: BucketId) -> u64 {
-        self.bound_of(bucket) | ((1 << span_bits(bucket.level())) - 1)
-    }
-
-    /// The bucket with the least bound. There must be one.
-    #[inline]
-    pub fn first(&self) -> BucketId {
+    pub fn first(&self) -> Option<BucketId> {
         let level = self
-            .levels
+            .rings
             .iter()
-            .position(|level| level.bound == self.bound);
-        BucketId::containing(level.expect("some level holds the least bound"), self.bound)
+            .position(|ring| ring.bound == self.bound && ring.bound != EMPTY)?;
+        Some(BucketId::containing(level, self.bound))
     }
 
-    /// A bucket of over `len` timers that the level below can already take.
-    pub fn crowded_near_cursor(&self, len: usize) -> Option<BucketId> {
-        (1..self.levels.len())
-            .flat_map(|level| {
-                let next = self.cursor.saturating_add(1 << span_bits(level));
-                [self.cursor, next].map(|time| BucketId::containing(level, time))
-            })
-            .find(|&bucket| self.len_of(bucket) > len)
+    /// The buckets that the level below can already take.
+    pub fn near_cursor(&self) -> impl Iterator<Item = BucketId> {
+        (1..self.rings.len()).flat_map(|level| {
+            let next = self.cursor.saturating_add(1 << span_bits(level));
+            [self.cursor, next].map(|time| BucketId::containing(level, time))
+        })
     }
 
-    /// Every filed timer.
-    pub fn iter(&self) -> impl Iterator<Item = (BucketId, Place, SlotId)> {
-        (0..self.levels.len() * RING)
-            .map(|index| BucketId(index as u16))
-            .flat_map(|bucket| {
-                self.chunks
-                    .iter(self.bucket(bucket).timers)
-                    .map(move |(place, id)| (bucket, place, id))
-            })
-    }
-
+    /// Checks the bounds and bitmaps, and returns each filed id with its place and its bucket's bound.
     #[cfg(test)]
-    pub fn check(&self) {
-        for (number, level) in self.levels.iter().enumerate() {
-            for (position, bucket) in level.buckets.iter().enumerate() {
-                let occupied = level.occupied[position / 64] >> (position % 64) & 1 == 1;
-                assert!(
-                    occupied == (bucket.timers.len() > 0) && occupied == (bucket.bound != EMPTY)
-                );
-                if occupied {
-                    assert_eq!(
-                        BucketId::containing(number, bucket.bound).position(),
-                        position
-                    );
+    pub fn check(&self) -> Vec<(SlotId, Place, u64)> {
+        let mut filed = Vec::new();
+        for (level, (ring, buckets)) in self.rings.iter().zip(self.buckets.chunks(RING)).enumerate()
+        {
+            for (position, bucket) in buckets.iter().enumerate() {
+                let occupied = ring.occupied[position / 64] >> (position % 64) & 1 == 1;
+                assert!(occupied == (bucket.len() > 0) && occupied == (bucket.bound != EMPTY));
+                for (index, id) in self.chunks.iter(bucket.timers) {
                     assert!(
-                        level_for(self.cursor, bucket.bound) <= number,
-                        "the ring does not reach this far"
+                        reaches(level, self.cursor, bucket.latest) && self.cursor <= bucket.bound
                     );
+                    let owner = BucketId(self.chunks.owner(index).into());
+                    assert_eq!(
+                        [bucket.bound, bucket.latest].map(|time| BucketId::containing(level, time)),
+                        [owner; 2]
+                    );
+                    assert_eq!(owner, BucketId(level * RING + position));
+                    filed.push((id, Place::in_bucket(index), bucket.bound));
                 }
             }
             assert_eq!(
-                level.buckets.iter().map(|bucket| bucket.bound).min(),
-                Some(level.bound)
+                buckets.iter().map(|bucket| bucket.bound).min(),
+                Some(ring.bound)
             );
         }
         assert_eq!(
-            self.levels
+            self.rings
                 .iter()
-                .map(|level| level.bound)
+                .map(|ring| ring.bound)
                 .min()
                 .unwrap_or(EMPTY),
             self.bound
         );
-        assert!(
-            self.iter()
-                .all(|(bucket, place, _)| self.chunks.owner(place) == bucket.0)
+        assert_eq!(
+            filed
+                .extract_if(.., |entry| entry.0 == SlotId::NONE)
+                .count(),
+            self.tombstones()
         );
+        filed
     }
 
     pub fn clear(&mut self) {
         self.bound = EMPTY;
-        self.levels.clear();
+        self.rings.clear();
+        self.buckets.clear();
         self.chunks.clear();
     }
 

@@ -16,6 +16,7 @@ mod chunks;
 mod levels;
 mod ready;
 mod sort;
+mod timer;
 mod wheel;
 
 pub use delay_core::{Backend, DelayScheduler, Due, Handle, Time};

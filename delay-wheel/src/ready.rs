@@ -1,196 +1,219 @@
 //! The timers that have left their buckets, in exact order.
 
-use std::cmp::Ordering;
+use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use delay_core::slots::SlotId;
 
-use crate::sort::Sorter;
+use crate::chunks::remove_tombstones;
+use crate::levels::{BucketId, Levels};
+use crate::sort::{Scale, Sorter};
+use crate::timer::{Place, Timer, Timers, visit};
 
-/// How many sorted entries may move to let a newcomer in. Beyond that it goes to the heap.
-pub const SHIFT_LIMIT: usize = 48;
+/// A timer in the overflow: its deadline, order and slot. It is stale once the slot's order differs.
+type Entry = Reverse<(u64, u64, SlotId)>;
 
-/// A copy of a timer's place in the order. It is stale once the slot's `order` differs.
-///
-/// The greatest entry is delivered first, which suits both `Vec::pop` and `BinaryHeap`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(C, packed(4))]
-pub struct Entry {
-    pub deadline: u64,
-    pub order: u64,
-    pub id: SlotId,
-}
-
-impl Ord for Entry {
-    #[inline]
-    fn cmp(&self, other: &Self) -> Ordering {
-        let key = |entry: &Entry| u128::from(entry.deadline) << 64 | u128::from(entry.order);
-        key(other).cmp(&key(self))
-    }
-}
-
-impl PartialOrd for Entry {
-    #[inline]
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
+#[inline]
+fn is_current<T>(timers: &Timers<T>, &Reverse((_, order, id)): &Entry) -> bool {
+    timers
+        .try_meta(id)
+        .is_some_and(|timer| timer.order == order)
 }
 
 /// A sorted run, and a heap for what would be costly to merge into it.
 #[derive(Default)]
 pub struct Ready {
-    run: Vec<Entry>,
+    /// Latest first, with tombstones.
+    run: Vec<SlotId>,
     overflow: BinaryHeap<Entry>,
-    stale: usize,
+    stale_in_overflow: usize,
     sorter: Sorter,
 }
 
-/// Entries on their way into [`Ready`], unsorted until [`Ready::finish`].
-pub struct Batch {
-    start: usize,
-    earliest: u64,
-    latest: u64,
-}
-
 impl Ready {
-    /// The entry that comes first, which may be stale.
+    /// The first timer, if it can be told at a glance. It is then the last of the run.
     #[inline]
-    pub fn first(&self) -> Option<&Entry> {
-        if self.overflow.is_empty() {
-            self.run.last()
+    pub fn obvious_first<T>(&self, timers: &Timers<T>) -> Option<(SlotId, Timer)> {
+        let id = *self.run.last().filter(|_| self.overflow.is_empty())?;
+        Some((id, *timers.try_meta(id)?))
+    }
+
+    /// The first timer. What is dead ahead of it is discarded.
+    #[inline]
+    pub fn first<T>(&mut self, timers: &Timers<T>) -> Option<(SlotId, Timer)> {
+        while self.run.pop_if(|id| *id == SlotId::NONE).is_some() {}
+        while self.stale_in_overflow > 0
+            && self
+                .overflow
+                .peek()
+                .is_some_and(|entry| !is_current(timers, entry))
+        {
+            self.overflow.pop();
+            self.stale_in_overflow -= 1;
+        }
+        let with_timer = |id| (id, *timers.meta(id));
+        let in_overflow = self
+            .overflow
+            .peek()
+            .map(|&Reverse((_, _, id))| with_timer(id));
+        match (self.run.last().copied().map(with_timer), in_overflow) {
+            (Some(a), Some(b)) => Some(if a.1.rank() < b.1.rank() { a } else { b }),
+            (a, b) => a.or(b),
+        }
+    }
+
+    /// Removes the first timer, whose place this is.
+    #[inline]
+    pub fn remove_first(&mut self, place: Place) {
+        if place == Place::OVERFLOW {
+            self.overflow.pop();
         } else {
-            self.run.last().max(self.overflow.peek())
+            self.pop_run();
         }
     }
 
     #[inline]
-    pub fn remove_first(&mut self) {
-        if self.overflow.is_empty() || self.run.last() > self.overflow.peek() {
-            self.run.pop();
-        } else {
-            self.remove_from_overflow();
-        }
+    pub fn pop_run(&mut self) {
+        self.run.pop();
     }
 
-    #[inline(never)]
-    fn remove_from_overflow(&mut self) {
-        self.overflow.pop();
+    #[inline]
+    pub fn bury_in_run(&mut self, index: usize) {
+        self.run[index] = SlotId::NONE;
     }
 
     pub fn overflow_len(&self) -> usize {
         self.overflow.len()
     }
 
-    /// Whether at most `limit` entries of a run are at or before `deadline`.
     #[inline]
-    fn is_near_front(run: &[Entry], deadline: u64, limit: usize) -> bool {
-        run.len() <= limit || run[run.len() - limit - 1].deadline > deadline
+    pub fn push_to_overflow(&mut self, deadline: u64, order: u64, id: SlotId) -> Place {
+        self.overflow.push(Reverse((deadline, order, id)));
+        Place::OVERFLOW
     }
 
-    /// Adds the most recently scheduled timer.
-    #[inline]
-    pub fn insert(&mut self, entry: Entry) {
-        if Self::is_near_front(&self.run, entry.deadline, SHIFT_LIMIT) {
-            self.run.push(entry);
-            let mut hole = self.run.len() - 1;
-            while hole > 0 && self.run[hole - 1].deadline <= entry.deadline {
-                self.run[hole] = self.run[hole - 1];
-                hole -= 1;
-            }
-            self.run[hole] = entry;
-        } else {
-            self.overflow.push(entry);
+    /// Notes that an entry of the overflow has become stale, and sweeps once most are.
+    pub fn note_stale<T>(&mut self, timers: &Timers<T>) {
+        self.stale_in_overflow += 1;
+        if self.stale_in_overflow * 2 > self.overflow.len() + 16 {
+            self.overflow.retain(|entry| is_current(timers, entry));
+            self.stale_in_overflow = 0;
         }
     }
 
-    #[inline]
-    pub fn begin(&mut self, expected: usize) -> Batch {
-        self.run.reserve(expected);
-        Batch {
-            start: self.run.len(),
-            earliest: u64::MAX,
-            latest: 0,
-        }
-    }
-
-    #[inline]
-    pub fn add(&mut self, batch: &mut Batch, entry: Entry) {
-        batch.earliest = batch.earliest.min(entry.deadline);
-        batch.latest = batch.latest.max(entry.deadline);
-        self.run.push(entry);
-    }
-
-    /// Sorts a batch together with the part of the run that it overlaps.
-    #[inline]
-    pub fn finish(
-        &mut self,
-        Batch {
-            mut start,
-            mut earliest,
-            latest,
-        }: Batch,
-    ) {
-        let (sorted, added) = self.run.split_at(start);
-        if let Some(first) = sorted.last()
-            && first.deadline <= latest
-        {
-            if !Self::is_near_front(sorted, latest, SHIFT_LIMIT + 2 * added.len()) {
-                return self.overflow.extend(self.run.drain(start..));
-            }
-            earliest = earliest.min(first.deadline);
-            start -= sorted
-                .iter()
-                .rev()
-                .take_while(|entry| entry.deadline <= latest)
-                .count();
-        }
-        self.sorter.sort(&mut self.run[start..], earliest, latest);
-    }
-
-    #[inline]
-    pub fn has_stale(&self) -> bool {
-        self.stale != 0
-    }
-
-    #[inline]
-    pub fn remove_stale_first(&mut self) {
-        self.stale -= 1;
-        self.remove_first();
-    }
-
-    /// Notes that an entry has become stale, and sweeps once those are the majority.
-    #[inline]
-    pub fn note_stale(&mut self, is_current: impl Fn(&Entry) -> bool) {
-        self.stale += 1;
-        if self.stale * 2 > self.run.len() + self.overflow.len() {
-            self.sweep(is_current);
-        }
-    }
-
+    /// Takes in a bucket whose bound is not after the first ready timer. Timers that were postponed
+    /// out of it are filed again.
     #[inline(never)]
-    fn sweep(&mut self, is_current: impl Fn(&Entry) -> bool) {
-        self.run.retain(&is_current);
-        self.overflow.retain(&is_current);
-        self.stale = 0;
+    pub fn open<T>(&mut self, id: BucketId, levels: &mut Levels, timers: &mut Timers<T>) {
+        if self.run.len() > timers.len() + timers.len() / 2 + 64 {
+            self.compact(timers);
+        }
+        let (bucket, sorted) = (levels.bucket(id), self.run.len());
+        levels.take(id, bucket.len(), &mut self.run);
+        self.run[sorted..].reverse();
+
+        // The bucket is sorted together with the end of the run that it overlaps, unless that is long.
+        let most = 32 + 2 * bucket.len();
+        let overlaps = |&&id: &&SlotId| {
+            timers
+                .try_meta(id)
+                .is_none_or(|timer| timer.deadline <= bucket.latest)
+        };
+        let overlap = self.run[..sorted]
+            .iter()
+            .rev()
+            .take(most)
+            .take_while(overlaps)
+            .count();
+        if overlap == most {
+            for id in self.run.split_off(sorted) {
+                let timer = timers.meta_mut(id);
+                timer.place = self.push_to_overflow(timer.deadline, timer.order, id);
+            }
+            return;
+        }
+        let start = sorted - overlap;
+        if overlap > 0 {
+            let live = remove_tombstones(&mut self.run[start..]);
+            self.run.truncate(start + live);
+        }
+        if self.place_if_sorted(start, bucket.latest, timers) {
+            return;
+        }
+
+        let scale = Scale::spanning(bucket.bound, bucket.latest);
+        visit(timers, &self.run[start..], |id, timer| {
+            if timer.deadline <= bucket.latest {
+                self.sorter.add(scale, timer.deadline, id);
+            } else {
+                timer.place = levels.insert(timer.deadline, id);
+            }
+        });
+        self.run.truncate(start);
+        self.run.extend(self.sorter.finish(timers));
+        self.place_from(start, timers);
     }
 
-    /// Every entry, stale ones included.
-    pub fn iter(&self) -> impl Iterator<Item = &Entry> {
-        self.run.iter().chain(&self.overflow)
+    /// One pass is all that a burst needs, or timers that share a timeout.
+    #[inline]
+    fn place_if_sorted<T>(&mut self, start: usize, latest: u64, timers: &mut Timers<T>) -> bool {
+        let mut previous = u128::from(latest) << 64 | u128::from(u64::MAX);
+        self.run[start..].iter().zip(start..).all(|(&id, index)| {
+            let timer = timers.meta_mut(id);
+            timer.place = Place::in_run(index);
+            timer.rank() < std::mem::replace(&mut previous, timer.rank())
+        })
+    }
+
+    #[inline]
+    fn place_from<T>(&self, start: usize, timers: &mut Timers<T>) {
+        for (&id, index) in self.run[start..].iter().zip(start..) {
+            timers.meta_mut(id).place = Place::in_run(index);
+        }
+    }
+
+    #[cold]
+    fn compact<T>(&mut self, timers: &mut Timers<T>) {
+        self.run.retain(|&id| id != SlotId::NONE);
+        self.place_from(0, timers);
+    }
+
+    /// Every ready timer.
+    pub fn ids<T>(&self, timers: &Timers<T>) -> impl Iterator<Item = SlotId> {
+        let in_overflow = self
+            .overflow
+            .iter()
+            .filter(|entry| is_current(timers, entry));
+        let in_run = self.run.iter().copied().filter(|&id| id != SlotId::NONE);
+        in_run.chain(in_overflow.map(|&Reverse((_, _, id))| id))
     }
 
     #[cfg(test)]
-    pub fn check(&self, is_current: impl Fn(&Entry) -> bool) {
-        assert!(self.run.is_sorted());
-        assert_eq!(
-            self.iter().filter(|entry| !is_current(entry)).count(),
-            self.stale
-        );
+    pub fn check<T>(&self, timers: &Timers<T>) {
+        let in_run = || {
+            self.run
+                .iter()
+                .enumerate()
+                .filter_map(|(index, &id)| Some((index, *timers.try_meta(id)?)))
+        };
+        assert!(in_run().all(|(index, timer)| { timer.place } == Place::in_run(index)));
+        assert!(in_run().is_sorted_by_key(|(_, timer)| Reverse(timer.rank())));
+        let (current, stale): (Vec<&Entry>, Vec<_>) = self
+            .overflow
+            .iter()
+            .partition(|entry| is_current(timers, entry));
+        assert_eq!(stale.len(), self.stale_in_overflow);
+        for &Reverse((deadline, _, id)) in current {
+            assert_eq!(
+                (timers.meta(id).deadline, timers.meta(id).place),
+                (deadline, Place::OVERFLOW)
+            );
+        }
     }
 
     pub fn clear(&mut self) {
         self.run.clear();
         self.overflow.clear();
-        self.stale = 0;
+        self.stale_in_overflow = 0;
     }
 }

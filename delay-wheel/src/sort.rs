@@ -1,50 +1,110 @@
-//! Sorts an opened bucket, latest first.
+//! Sorts the timers of an opened bucket, latest first.
 //!
 //! A bucket's deadlines are usually spread evenly, so one counting pass leaves them nearly in order,
 //! at a fraction of the mispredicted branches of a comparison sort.
 
-use crate::ready::Entry;
+use std::cmp::Reverse;
+
+use delay_core::slots::SlotId;
+
+use crate::timer::Timers;
 
 /// Up to here, insertion alone is quickest.
-const FEW: usize = 8;
-/// Past here, sorting in place is worth its time for the memory it saves.
-const MANY: usize = 1 << 14;
+const FEW: usize = 6;
 /// A fuller bin would make the insertion pass quadratic.
 const CROWDED_BIN: u16 = 24;
 
-/// Scratch space that is kept between sorts.
+/// The 32 leading bits of how long before the latest deadline a timer is, then its slot.
+type Key = u64;
+
+/// Its buffers are kept between sorts.
 #[derive(Default)]
 pub struct Sorter {
-    unsorted: Vec<Entry>,
+    keys: Vec<Key>,
+    spare: Vec<Key>,
     bins: Vec<u16>,
 }
 
-impl Sorter {
-    /// Sorts entries whose deadlines all lie in `earliest..=latest`.
+/// Turns deadlines from a known span into keys that use all their bits.
+#[derive(Clone, Copy)]
+pub struct Scale {
+    latest: u64,
+    shift: u32,
+}
+
+impl Scale {
     #[inline]
-    pub fn sort(&mut self, entries: &mut [Entry], earliest: u64, latest: u64) {
-        if entries.len() <= FEW
-            || (entries.len() <= MANY && self.distribute(entries, earliest, latest))
-        {
-            insertion_sort(entries);
-        } else {
-            entries.sort_unstable();
+    pub fn spanning(earliest: u64, latest: u64) -> Self {
+        Scale {
+            latest,
+            shift: ((latest - earliest) | 1).leading_zeros(),
         }
     }
 
-    /// Groups entries into bins of equal span. Declines if they are bunched.
-    fn distribute(&mut self, entries: &mut [Entry], earliest: u64, latest: u64) -> bool {
-        let bin_bits = entries.len().ilog2() + 2;
-        let shift = (u64::BITS - (latest - earliest).leading_zeros()).saturating_sub(bin_bits);
-        let bin_of = |deadline: u64| ((latest - deadline) >> shift) as usize;
+    #[inline]
+    fn key(self, deadline: u64, id: SlotId) -> Key {
+        ((self.latest - deadline) << self.shift) >> 32 << 32 | Key::from(id.to_bits())
+    }
+}
 
-        self.bins.clear();
-        self.bins.resize(bin_of(earliest) + 1, 0);
-        let bins = self.bins.as_mut_slice();
-        for entry in &*entries {
-            bins[bin_of(entry.deadline)] += 1;
+#[inline]
+fn slot_of(key: Key) -> SlotId {
+    SlotId::from_bits(key as u32)
+}
+
+impl Sorter {
+    #[inline]
+    pub fn add(&mut self, scale: Scale, deadline: u64, id: SlotId) {
+        self.keys.push(scale.key(deadline, id));
+    }
+
+    /// Sorts what was added, and hands it out.
+    #[inline]
+    pub fn finish<T>(&mut self, timers: &Timers<T>) -> impl Iterator<Item = SlotId> {
+        self.sort_keys();
+        let keys = self.keys.as_mut_slice();
+        let mut start = 0;
+        while let Some(gap) = keys[start..]
+            .windows(2)
+            .position(|pair| pair[0] >> 32 == pair[1] >> 32)
+        {
+            start += gap;
+            let ties = keys[start..]
+                .iter()
+                .take_while(|&&key| key >> 32 == keys[start] >> 32)
+                .count();
+            keys[start..][..ties]
+                .sort_unstable_by_key(|&key| Reverse(timers.meta(slot_of(key)).rank()));
+            start += ties;
         }
-        if bins.iter().fold(0, |fullest, &count| count.max(fullest)) > CROWDED_BIN {
+        self.keys.drain(..).map(slot_of)
+    }
+
+    fn sort_keys(&mut self) {
+        let len = self.keys.len();
+        if len <= FEW || (len <= usize::from(u16::MAX) && self.distribute()) {
+            insertion_sort(&mut self.keys);
+        } else {
+            self.keys.sort_unstable();
+        }
+    }
+
+    /// Groups the keys by their leading bits. Declines if they are bunched.
+    fn distribute(&mut self) -> bool {
+        let bin_bits = self.keys.len().ilog2() + 2;
+        let bin_of = |key: Key| (key >> (Key::BITS - bin_bits)) as usize;
+        self.bins.clear();
+        self.bins.resize(1 << bin_bits, 0);
+        let bins = self.bins.as_mut_slice();
+
+        // Four keys are read before any bin is written, so that the reads need not wait for the writes.
+        let (fours, rest) = self.keys.as_chunks::<4>();
+        let all = fours.iter().copied().flatten().chain(rest.iter().copied());
+        all.clone().for_each(|key| bins[bin_of(key)] += 1);
+        if bins
+            .iter()
+            .fold(false, |crowded, &count| crowded | (count > CROWDED_BIN))
+        {
             return false;
         }
         let mut start = 0;
@@ -52,28 +112,33 @@ impl Sorter {
             start += std::mem::replace(bin, start);
         }
 
-        self.unsorted.clear();
-        self.unsorted.extend_from_slice(entries);
-        for entry in &self.unsorted {
-            let next = &mut bins[bin_of(entry.deadline)];
-            entries[usize::from(*next)] = *entry;
+        self.spare.resize(self.keys.len(), 0);
+        let grouped = self.spare.as_mut_slice();
+        all.for_each(|key| {
+            let next = &mut bins[bin_of(key)];
             *next += 1;
-        }
+            grouped[usize::from(*next - 1)] = key;
+        });
+        std::mem::swap(&mut self.keys, &mut self.spare);
         true
     }
 }
 
 #[inline]
-fn insertion_sort(entries: &mut [Entry]) {
-    for sorted in 1..entries.len() {
-        let entry = entries[sorted];
-        if entry < entries[sorted - 1] {
-            let mut hole = sorted;
-            while hole > 0 && entry < entries[hole - 1] {
-                entries[hole] = entries[hole - 1];
-                hole -= 1;
-            }
-            entries[hole] = entry;
+fn insertion_sort(keys: &mut [Key]) {
+    let Some(&(mut greatest)) = keys.first() else {
+        return;
+    };
+    for sorted in 1..keys.len() {
+        // The first swap is done without a branch, and few keys need another.
+        let key = keys[sorted].min(greatest);
+        greatest = keys[sorted].max(greatest);
+        let mut hole = sorted - 1;
+        while hole > 0 && key < keys[hole - 1] {
+            keys[hole] = keys[hole - 1];
+            hole -= 1;
         }
+        keys[hole] = key;
     }
+    keys[keys.len() - 1] = greatest;
 }

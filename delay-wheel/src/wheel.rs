@@ -1,65 +1,51 @@
 //! How a timer travels through the wheel.
 //!
-//! With the cursor at 0, schedule A at 3.2 ms, B at 3.1 ms and C at 5 s. A and B are filed, unsorted,
+//! With the cursor at 0, schedule A at 3.3 ms, B at 3.2 ms and C at 5 s. A and B are filed, unsorted,
 //! in one level-0 bucket, and C on level 1. `pop_due(3 ms)` sees that no bucket's bound has come, and
-//! only moves the cursor. `pop_due(3.15 ms)` opens the first bucket, sorts A and B into the ready
+//! only moves the cursor. `pop_due(3.25 ms)` opens the first bucket, sorts A and B into the ready
 //! run, and returns B; A waits there for its own nanosecond. At 5 s C's bucket is opened likewise.
 //! Had that bucket been crowded, it would have been spread over level 0 as the cursor came near.
 
 use std::fmt;
 
-use delay_core::slots::{SlotId, Slots};
+use delay_core::slots::SlotId;
 use delay_core::{DelayScheduler, Due, Handle, Time};
 
-use crate::chunks::Place;
 use crate::levels::{BucketId, EMPTY, Levels, TICK_BITS};
-use crate::ready::{Entry, Ready, SHIFT_LIMIT};
+use crate::ready::Ready;
+use crate::timer::{Location, Place, Timer, Timers, visit};
 
-/// Up to this many timers stay in the ready run, and no ring is allocated.
-const SMALL: usize = SHIFT_LIMIT / 2;
+/// Up to this many timers go straight to [`Ready`], and no ring is allocated.
+const SMALL: usize = 32;
 /// A bucket up to this size is sorted whatever its level; a larger one is first spread out below.
-const CROWDED: usize = if cfg!(test) { 8 } else { 2048 };
-/// The place of a timer that is in [`Ready`].
-const READY: Place = Place::MAX;
-
-#[cfg(test)]
-mod invariants;
-
-/// Packed, so that the slot of an 8-byte item is 32 bytes.
-#[derive(Clone, Copy)]
-#[repr(C, packed(4))]
-struct Timer {
-    deadline: u64,
-    /// Counts schedules and reschedules, to break ties.
-    order: u64,
-    place: Place,
-}
+/// The tests use less, so that small runs cascade.
+const CROWDED: usize = if cfg!(test) { 8 } else { 8192 };
+/// How many tombstones the buckets may hold for each pending timer. They cost four bytes each.
+const TOMBSTONES_PER_TIMER: usize = if cfg!(test) { 1 } else { 3 };
+/// Keeps the buckets' pool within the indices that a [`Place`] holds.
+const MOST_TOMBSTONES: usize = 1 << 29;
 
 /// A scheduler on a hierarchical timing wheel.
 ///
 /// Scheduling, cancelling and rescheduling take constant time, and delivery constant time on
 /// average. The wheel's tick is never visible: items come in exact order, to the nanosecond.
 pub struct Wheel<T> {
-    slots: Slots<Timer, T>,
+    timers: Timers<T>,
     levels: Levels,
     ready: Ready,
+    /// The timers being cascaded.
+    in_transit: Vec<SlotId>,
     scheduled: u64,
-}
-
-#[inline]
-fn is_current<T>(slots: &Slots<Timer, T>, entry: &Entry) -> bool {
-    slots
-        .try_meta(entry.id)
-        .is_some_and(|timer| timer.order == entry.order)
 }
 
 impl<T> Wheel<T> {
     /// An empty wheel, which allocates nothing.
     pub fn new() -> Self {
         Wheel {
-            slots: Slots::new(),
+            timers: Timers::new(),
             levels: Levels::starting_at(0),
             ready: Ready::default(),
+            in_transit: Vec::new(),
             scheduled: 0,
         }
     }
@@ -70,188 +56,165 @@ impl<T> Wheel<T> {
         self.scheduled
     }
 
-    /// Gives a place to a timer that has just been given its deadline and order.
-    #[inline]
-    fn file(&mut self, entry: Entry) -> Place {
-        if entry.deadline >= self.levels.cursor()
-            && (self.levels.is_allocated() || self.slots.len() > SMALL)
+    /// Lists a timer that is listed nowhere.
+    #[inline(always)]
+    fn file(&mut self, deadline: u64, order: u64, id: SlotId) -> Place {
+        if deadline >= self.levels.cursor()
+            && (self.levels.is_allocated() || self.timers.len() > SMALL)
         {
-            self.levels.insert(entry.deadline, entry.id)
+            self.levels.insert(deadline, id)
         } else {
-            self.file_as_ready(entry)
+            self.file_as_ready(deadline, order, id)
         }
     }
 
     #[inline(never)]
-    fn file_as_ready(&mut self, entry: Entry) -> Place {
+    fn file_as_ready(&mut self, deadline: u64, order: u64, id: SlotId) -> Place {
         // Time has gone back, and the wheel is turning into a heap. The pushes so far pay for this.
-        if self.ready.overflow_len() > 256 + self.slots.len() / 2 {
-            self.refile_all(entry.deadline);
-            return self.levels.insert(entry.deadline, entry.id);
+        if self.ready.overflow_len() > 4 * SMALL + self.timers.len() / 2 {
+            self.refile_all(deadline);
+            return self.file(deadline, order, id);
         }
-        self.ready.insert(entry);
-        READY
+        self.ready.push_to_overflow(deadline, order, id)
     }
 
-    /// Builds the buckets anew, from a cursor no later than `cursor`.
+    /// Lists every timer anew, in fresh memory, from a cursor no later than `cursor`.
     #[cold]
     fn refile_all(&mut self, cursor: u64) {
-        let filed = self.levels.iter().map(|(_, _, id)| id);
-        let ready = self
-            .ready
-            .iter()
-            .filter(|entry| is_current(&self.slots, entry));
-        let ids: Vec<SlotId> = filed.chain(ready.map(|entry| entry.id)).collect();
-        let cursor = ids
-            .iter()
-            .fold(cursor, |least, &id| least.min(self.slots.meta(id).deadline));
-        self.levels = Levels::starting_at(cursor);
-        self.ready = Ready::default();
+        let mut ids: Vec<SlotId> = self.ready.ids(&self.timers).collect();
+        while let Some(bucket) = self.levels.first() {
+            self.levels
+                .take(bucket, self.levels.bucket(bucket).len(), &mut ids);
+        }
+        let cursor = ids.iter().fold(cursor, |least, &id| {
+            least.min(self.timers.meta(id).deadline)
+        });
+        (self.levels, self.ready, self.in_transit) =
+            (Levels::starting_at(cursor), Ready::default(), Vec::new());
         for id in ids {
-            let timer = self.slots.meta_mut(id);
-            timer.place = self.levels.insert(timer.deadline, id);
+            let timer = *self.timers.meta(id);
+            self.timers.meta_mut(id).place = self.file(timer.deadline, timer.order, id);
         }
     }
 
+    /// Unlists a timer whose slot has just been emptied or given a new order.
     #[inline]
-    fn remove_from_bucket(&mut self, place: Place) {
-        let moved = self.levels.swap_remove(place);
-        self.slots.meta_mut(moved).place = place;
+    fn unfile(&mut self, id: SlotId, place: Place) {
+        let most_tombstones = (self.timers.len() * TOMBSTONES_PER_TIMER).min(MOST_TOMBSTONES);
+        match place.location() {
+            Location::Bucket(index) if self.levels.tombstones() < most_tombstones => {
+                self.levels.bury(index)
+            }
+            Location::Bucket(index) => self.close_gap(id, index),
+            Location::Run(index) => self.ready.bury_in_run(index),
+            Location::Overflow => self.ready.note_stale(&self.timers),
+        }
     }
 
-    #[inline]
-    fn note_stale(&mut self) {
-        self.ready
-            .note_stale(|entry| is_current(&self.slots, entry));
-    }
-
-    /// Removes at least `count` timers from a bucket. Those that `take` declines are filed again.
-    #[inline]
-    fn unload(
-        &mut self,
-        bucket: BucketId,
-        count: usize,
-        mut take: impl FnMut(&mut Ready, Entry) -> bool,
-    ) {
-        let mut left = count;
-        while left > 0 {
-            let (ids, taken) = self.levels.pop_chunk(bucket);
-            left = left.saturating_sub(taken);
-            if left > 0 {
-                self.levels
-                    .last_chunk(bucket)
-                    .iter()
-                    .for_each(|&id| self.slots.prefetch(id));
-            }
-            for &id in ids[..taken].iter().rev() {
-                let timer = self.slots.meta_mut(id);
-                let entry = Entry {
-                    deadline: timer.deadline,
-                    order: timer.order,
-                    id,
-                };
-                timer.place = if take(&mut self.ready, entry) {
-                    READY
-                } else {
-                    self.levels.insert(entry.deadline, id)
-                };
-            }
+    /// Dearer than a tombstone, as it may touch a second slot, but it bounds memory without a sweep.
+    #[inline(never)]
+    fn close_gap(&mut self, id: SlotId, index: u32) {
+        let moved = self.levels.swap_remove(index);
+        if moved != id && moved != SlotId::NONE {
+            self.timers.meta_mut(moved).place = Place::in_bucket(index);
         }
     }
 
     /// Moves timers from a bucket that is near the cursor to the levels below.
     #[inline(never)]
     fn cascade(&mut self, bucket: BucketId, count: usize) {
-        self.unload(bucket, count, |_, _| false);
-    }
-
-    /// Sorts a bucket into the ready run. Timers that were postponed out of its span are filed again.
-    #[inline(never)]
-    fn open(&mut self, bucket: BucketId) {
-        let (len, end) = (self.levels.len_of(bucket), self.levels.end_of(bucket));
-        let mut batch = self.ready.begin(len);
-        self.unload(bucket, len, |ready, entry| {
-            let belongs = entry.deadline <= end;
-            if belongs {
-                ready.add(&mut batch, entry);
-            }
-            belongs
-        });
-        self.ready.finish(batch);
+        for done in (0..count).step_by(CROWDED) {
+            self.in_transit.clear();
+            self.levels
+                .take(bucket, CROWDED.min(count - done), &mut self.in_transit);
+            visit(&mut self.timers, &self.in_transit, |id, timer| {
+                timer.place = self.levels.insert(timer.deadline, id)
+            });
+        }
     }
 
     /// Moves the cursor towards `now`, and does that stretch's share of the cascading ahead.
     #[inline]
     fn advance(&mut self, now: u64) {
-        let before = self.levels.cursor();
+        let tick = self.levels.cursor() >> TICK_BITS;
         self.levels.follow(now);
-        if self.slots.len() > CROWDED && self.levels.cursor() >> TICK_BITS > before >> TICK_BITS {
-            self.cascade_ahead((self.levels.cursor() >> TICK_BITS) - (before >> TICK_BITS));
+        if self.timers.len() + self.levels.tombstones() > CROWDED
+            && self.levels.cursor() >> TICK_BITS > tick
+        {
+            self.cascade_ahead((self.levels.cursor() >> TICK_BITS) - tick);
         }
     }
 
     #[inline(never)]
     fn cascade_ahead(&mut self, ticks_passed: u64) {
-        let Some(bucket) = self.levels.crowded_near_cursor(CROWDED) else {
+        let Some(id) = self
+            .levels
+            .near_cursor()
+            .find(|&id| self.levels.bucket(id).needs_cascade(CROWDED))
+        else {
             return;
         };
-        let ticks_left = (self.levels.bound_of(bucket) - self.levels.cursor()) >> TICK_BITS;
-        let len = self.levels.len_of(bucket);
+        let bucket = self.levels.bucket(id);
+        let ticks_left = (bucket.bound - self.levels.cursor()) >> TICK_BITS;
         // Twice the even share, so that the work is done in time even if the steps are uneven.
-        let share = (2 * len as u64).saturating_mul(ticks_passed) / (ticks_left + 1);
-        self.cascade(bucket, share.max(256).min(len as u64) as usize);
+        let share = (2 * bucket.len() as u64).saturating_mul(ticks_passed) / (ticks_left + 1);
+        self.cascade(id, share.max(512).min(bucket.len() as u64) as usize);
     }
 
-    /// The first ready entry, if no bucket can hold an earlier timer.
+    /// Whether no bucket can hold a timer that comes before one with this deadline.
     #[inline]
-    fn settled_first(&mut self) -> Option<Entry> {
-        let bound = self.levels.bound();
-        self.first_ready()
-            .filter(|entry| entry.deadline < bound || bound == EMPTY)
+    fn precedes_buckets(&self, deadline: u64) -> bool {
+        deadline.min(EMPTY - 1) < self.levels.bound()
     }
 
+    /// The first timer of all, if it is known without opening a bucket.
     #[inline]
-    fn first_ready(&mut self) -> Option<Entry> {
+    fn settled_first(&mut self) -> Option<(SlotId, Timer)> {
+        self.ready
+            .first(&self.timers)
+            .filter(|(_, timer)| self.precedes_buckets(timer.deadline))
+    }
+
+    /// Opens buckets until the first timer is known, or the next has more timers than are left of
+    /// `budget`. The cursor stays put: were it to follow a far timer, nearer ones would miss the buckets.
+    #[inline]
+    fn settle(&mut self, mut budget: usize) -> Option<(SlotId, Timer)> {
         loop {
-            let entry = *self.ready.first()?;
-            if !self.ready.has_stale() || is_current(&self.slots, &entry) {
-                return Some(entry);
+            if let Some(first) = self.settled_first() {
+                return Some(first);
             }
-            self.ready.remove_stale_first();
+            let bucket = self.levels.first()?;
+            budget = budget.checked_sub(self.levels.bucket(bucket).len())?;
+            self.ready.open(bucket, &mut self.levels, &mut self.timers);
         }
     }
 
-    /// Opens the first bucket, whose bound has come.
+    /// Finds and unlists a due timer, opening whatever buckets that takes.
     #[inline(never)]
-    fn open_due(&mut self, now: u64) {
-        self.advance(now);
-        if self.levels.bound() != self.levels.cursor() {
-            // Cascading ahead took the bucket away.
-            return;
-        }
-        let bucket = self.levels.first();
-        let len = self.levels.len_of(bucket);
-        if len > CROWDED && bucket.level() > 0 {
-            self.cascade(bucket, len);
-        } else {
-            self.open(bucket);
-            if self.settled_first().is_none() {
-                self.settle();
+    fn unfile_due(&mut self, now: u64) -> Option<SlotId> {
+        let mut first = self.settled_first();
+        while first.is_none() && !self.precedes_buckets(now) {
+            self.advance(now);
+            let id = self
+                .levels
+                .first()
+                .filter(|_| self.levels.bound() == self.levels.cursor());
+            if let Some((id, bucket)) = id.map(|id| (id, self.levels.bucket(id))) {
+                if bucket.needs_cascade(CROWDED) {
+                    self.cascade(id, bucket.len());
+                } else {
+                    self.ready.open(id, &mut self.levels, &mut self.timers);
+                }
             }
+            // Going a little further spares a wake-up for each bucket whose timers have all left it.
+            first = self.settle(2048);
         }
-    }
-
-    /// Opens a few buckets early, or each one whose timers were all postponed would cost a wake-up.
-    #[inline(never)]
-    fn settle(&mut self) {
-        let mut budget = CROWDED;
-        while self.settled_first().is_none()
-            && let bucket = self.levels.first()
-            && let Some(rest) = budget.checked_sub(self.levels.len_of(bucket))
-        {
-            budget = rest;
-            self.open(bucket);
-        }
+        let Some((id, timer)) = first.filter(|(_, timer)| timer.deadline <= now) else {
+            self.advance(now);
+            return None;
+        };
+        self.ready.remove_first(timer.place);
+        Some(id)
     }
 }
 
@@ -261,12 +224,8 @@ impl<T> DelayScheduler for Wheel<T> {
     #[inline]
     fn schedule(&mut self, deadline: Time, item: T) -> Handle {
         let (deadline, order) = (deadline.as_nanos(), self.next_order());
-        let place = self.file(Entry {
-            deadline,
-            order,
-            id: self.slots.next_id(),
-        });
-        self.slots
+        let place = self.file(deadline, order, self.timers.next_id());
+        self.timers
             .insert(
                 Timer {
                     deadline,
@@ -280,137 +239,108 @@ impl<T> DelayScheduler for Wheel<T> {
 
     #[inline]
     fn cancel(&mut self, handle: Handle) -> Option<T> {
-        let id = self.slots.find(handle)?;
-        let place = self.slots.meta(id).place;
-        if place != READY {
-            self.remove_from_bucket(place);
-        }
-        let (_, _, item) = self.slots.remove(id);
-        if place == READY {
-            self.note_stale();
-        }
+        let id = self.timers.find(handle)?;
+        let (_, timer, item) = self.timers.remove(id);
+        self.unfile(id, timer.place);
         Some(item)
     }
 
     #[inline]
     fn reschedule(&mut self, handle: Handle, deadline: Time) -> bool {
-        let Some(id) = self.slots.find(handle) else {
+        let Some(id) = self.timers.find(handle) else {
             return false;
         };
         let (deadline, order) = (deadline.as_nanos(), self.next_order());
-        let timer = self.slots.meta_mut(id);
-        let (place, postponed) = (timer.place, deadline >= timer.deadline);
+        let timer = self.timers.meta_mut(id);
+        let old = *timer;
         (timer.deadline, timer.order) = (deadline, order);
-        if place == READY {
-            self.note_stale();
-        } else if postponed {
-            // It is filed again when its old bucket comes up, once for any number of postponements.
-            return true;
-        } else {
-            self.remove_from_bucket(place);
+        // A postponed timer is filed again when its old bucket comes up: once, however often it moved.
+        if deadline < old.deadline || !matches!(old.place.location(), Location::Bucket(_)) {
+            self.unfile(id, old.place);
+            self.timers.meta_mut(id).place = self.file(deadline, order, id);
         }
-        self.slots.meta_mut(id).place = self.file(Entry {
-            deadline,
-            order,
-            id,
-        });
         true
     }
 
     #[inline]
     fn pop_due(&mut self, now: Time) -> Option<Due<T>> {
         let now = now.as_nanos();
-        loop {
-            match self.settled_first() {
-                Some(entry) if entry.deadline <= now => {
-                    self.ready.remove_first();
-                    let (handle, _, item) = self.slots.remove(entry.id);
-                    return Some(Due {
-                        item,
-                        deadline: Time::from_nanos(entry.deadline),
-                        handle,
-                    });
-                }
-                None if self.levels.bound() <= now.min(EMPTY - 1) => self.open_due(now),
-                _ => {
+        let id = match self.ready.obvious_first(&self.timers) {
+            Some((id, timer)) if timer.deadline < self.levels.bound() => {
+                if timer.deadline > now {
                     self.advance(now);
                     return None;
                 }
+                self.ready.pop_run();
+                id
             }
-        }
+            _ => self.unfile_due(now)?,
+        };
+        let (handle, timer, item) = self.timers.remove(id);
+        Some(Due {
+            item,
+            deadline: Time::from_nanos(timer.deadline),
+            handle,
+        })
     }
 
     #[inline]
     fn peek(&mut self) -> Option<(Handle, Time)> {
-        // The cursor stays put: were it to follow a far timer, all nearer ones would miss the buckets.
-        while !self.slots.is_empty() {
-            match self.settled_first() {
-                Some(entry) => {
-                    return Some((
-                        self.slots.handle(entry.id),
-                        Time::from_nanos(entry.deadline),
-                    ));
-                }
-                None => self.open(self.levels.first()),
-            }
-        }
-        None
+        let (id, timer) = self.settle(usize::MAX)?;
+        Some((self.timers.handle(id), Time::from_nanos(timer.deadline)))
     }
 
     #[inline]
     fn next_wakeup(&mut self) -> Option<Time> {
-        let ready = self.first_ready().map_or(u64::MAX, |entry| entry.deadline);
-        (!self.slots.is_empty()).then(|| Time::from_nanos(ready.min(self.levels.bound())))
+        let ready = self
+            .ready
+            .first(&self.timers)
+            .map_or(u64::MAX, |(_, timer)| timer.deadline);
+        (!self.is_empty()).then(|| Time::from_nanos(ready.min(self.levels.bound())))
     }
 
     #[inline]
     fn len(&self) -> usize {
-        self.slots.len()
+        self.timers.len()
     }
 
     fn clear(&mut self) {
         self.levels.clear();
         self.ready.clear();
-        self.slots.clear();
+        self.timers.clear();
     }
 
     #[inline]
     fn get(&self, handle: Handle) -> Option<&T> {
-        self.slots.get(handle)
+        self.timers.get(handle)
     }
 
     #[inline]
     fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
-        self.slots.get_mut(handle)
+        self.timers.get_mut(handle)
     }
 
     #[inline]
     fn deadline(&self, handle: Handle) -> Option<Time> {
         Some(Time::from_nanos(
-            self.slots.meta(self.slots.find(handle)?).deadline,
+            self.timers.meta(self.timers.find(handle)?).deadline,
         ))
     }
 
     fn iter(&self) -> impl Iterator<Item = (Handle, Time, &T)> {
-        self.slots
+        self.timers
             .iter()
             .map(|(handle, timer, item)| (handle, Time::from_nanos(timer.deadline), item))
     }
 
     fn reserve(&mut self, additional: usize) {
-        self.slots.reserve(additional);
+        self.timers.reserve(additional);
         self.levels.reserve(self.len() + additional);
     }
 
     fn shrink_to_fit(&mut self) {
         self.refile_all(self.levels.cursor());
-        if self.len() <= SMALL {
-            while self.levels.bound() != EMPTY {
-                self.open(self.levels.first());
-            }
-            self.levels = Levels::starting_at(self.levels.cursor());
-        }
-        self.slots.shrink_to_fit();
+        self.timers.shrink_to_fit();
     }
 }
 
@@ -425,5 +355,28 @@ impl<T> fmt::Debug for Wheel<T> {
         f.debug_struct("Wheel")
             .field("len", &self.len())
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(wheel: &Wheel<u64>) {
+        wheel.ready.check(&wheel.timers);
+        let filed = wheel.levels.check();
+        assert_eq!(
+            filed.len() + wheel.ready.ids(&wheel.timers).count(),
+            wheel.len()
+        );
+        for (id, place, bound) in filed {
+            let timer = *wheel.timers.meta(id);
+            assert!({ timer.place } == place && timer.deadline >= bound);
+        }
+    }
+
+    #[test]
+    fn invariants_hold_after_every_step() {
+        delay_core::conformance::check_random_operations(Wheel::new, check);
     }
 }

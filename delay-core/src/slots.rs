@@ -66,7 +66,10 @@ enum Slot<M, T> {
 pub struct Slots<M, T> {
     slots: Vec<Slot<M, T>>,
     first_free: u32,
+    /// Slots from here on are free but not listed. They are used in order, which the cache likes.
+    first_unlisted: u32,
     len: u32,
+    has_retired: bool,
     /// The last generation of any slot that was given back to the allocator.
     floor: u32,
     salt: u64,
@@ -84,6 +87,8 @@ impl<M, T> Slots<M, T> {
         Slots {
             slots: Vec::new(),
             first_free: NO_SLOT,
+            first_unlisted: 0,
+            has_retired: false,
             len: 0,
             floor: 0,
             salt: fresh_salt(),
@@ -105,8 +110,8 @@ impl<M, T> Slots<M, T> {
     /// The slot that the next [`insert`](Self::insert) will use.
     #[inline]
     pub fn next_id(&self) -> SlotId {
-        // An empty free list is `u32::MAX`, and any free slot is below the length.
-        SlotId(self.first_free.min(self.slots.len() as u32))
+        // An empty free list is `u32::MAX`, and any listed slot is below the unlisted ones.
+        SlotId(self.first_free.min(self.first_unlisted))
     }
 
     /// Stores an item.
@@ -128,16 +133,18 @@ impl<M, T> Slots<M, T> {
             )
         };
         let generation;
-        if let Some(slot) = self.slots.get_mut(self.first_free as usize) {
+        if let Some(slot) = self.slots.get_mut(id.index()) {
             let Slot::Free {
                 last_generation,
                 next,
             } = *slot
             else {
-                unreachable!("a live slot is listed as free")
+                unreachable!("a live slot is counted as free")
             };
             (generation, *slot) = live(last_generation);
-            self.first_free = next;
+            if self.first_free != NO_SLOT {
+                self.first_free = next;
+            }
         } else {
             assert!(
                 self.slots.len() < MAX_ITEMS,
@@ -147,6 +154,7 @@ impl<M, T> Slots<M, T> {
             (generation, slot) = live(self.floor);
             self.slots.push(slot);
         }
+        self.first_unlisted = self.first_unlisted.max(id.0 + 1);
         self.len += 1;
         (id, self.encode(id, generation))
     }
@@ -165,11 +173,22 @@ impl<M, T> Slots<M, T> {
         let Slot::Live { meta, item, .. } = mem::replace(slot, free) else {
             vacant()
         };
-        if generation != NonZeroU32::MAX {
+        self.len -= 1;
+        if generation == NonZeroU32::MAX {
+            self.note_retirement();
+        } else if self.len == 0 && !self.has_retired {
+            (self.first_free, self.first_unlisted) = (NO_SLOT, 0);
+        } else {
             self.first_free = id.0;
         }
-        self.len -= 1;
         (self.encode(id, generation), meta, item)
+    }
+
+    /// Out of line, so that the free list does not wait for the generation to load.
+    #[cold]
+    #[inline(never)]
+    fn note_retirement(&mut self) {
+        self.has_retired = true;
     }
 
     /// The slot of a handle's item, or `None` if the handle is stale or foreign.
@@ -319,7 +338,7 @@ impl<M, T> Slots<M, T> {
         self.slots.shrink_to_fit();
 
         // Low slots go first, so that the next shrink finds more to free.
-        self.first_free = NO_SLOT;
+        (self.first_free, self.first_unlisted) = (NO_SLOT, self.slots.len() as u32);
         for (index, slot) in self.slots.iter_mut().enumerate().rev() {
             if let Slot::Free {
                 last_generation,

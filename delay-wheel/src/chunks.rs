@@ -42,6 +42,9 @@ pub struct Chunks {
     headers: Vec<Header>,
     first_free: u32,
     tombstones: usize,
+    /// Where tombstones are still to be written. Written at once, each would hold up later loads
+    /// until the cancelled slot, which says where, had come from memory.
+    graves: Vec<u32>,
 }
 
 impl Chunks {
@@ -51,6 +54,7 @@ impl Chunks {
             headers: Vec::new(),
             first_free: NO_CHUNK,
             tombstones: 0,
+            graves: Vec::new(),
         }
     }
 
@@ -97,13 +101,24 @@ impl Chunks {
 
     #[inline]
     pub fn bury(&mut self, index: u32) {
-        self.ids[index as usize] = SlotId::NONE;
+        self.graves.push(index);
         self.tombstones += 1;
+        if self.graves.len() == 64 {
+            self.write_tombstones();
+        }
+    }
+
+    #[inline]
+    fn write_tombstones(&mut self) {
+        for index in self.graves.drain(..) {
+            self.ids[index as usize] = SlotId::NONE;
+        }
     }
 
     /// Moves the list's first id, which may be a tombstone, over the one at `index`. Returns it.
     #[inline]
     pub fn swap_remove(&mut self, list: &mut List, index: u32) -> SlotId {
+        self.write_tombstones();
         let first = self.ids[list.start as usize];
         self.ids[index as usize] = first;
         self.skip(list, 1);
@@ -113,6 +128,7 @@ impl Chunks {
     /// Moves the list's first `count` ids to `out`, less the tombstones among them.
     #[inline]
     pub fn take(&mut self, list: &mut List, count: usize, out: &mut Vec<SlotId>) {
+        self.write_tombstones();
         let (start, rest) = (out.len(), list.len - count as u32);
         out.reserve(count);
         while list.len > rest {
@@ -158,13 +174,23 @@ impl Chunks {
         };
         std::iter::successors(Some(list.start), after)
             .take(list.len())
-            .map(|index| (index, self.ids[index as usize]))
+            .map(|index| {
+                (
+                    index,
+                    if self.graves.contains(&index) {
+                        SlotId::NONE
+                    } else {
+                        self.ids[index as usize]
+                    },
+                )
+            })
     }
 
     /// Forgets every list.
     pub fn clear(&mut self) {
         self.ids.clear();
         self.headers.clear();
+        self.graves.clear();
         (self.first_free, self.tombstones) = (NO_CHUNK, 0);
     }
 

@@ -34,8 +34,13 @@ impl Ready {
     /// The first timer, if it can be told at a glance. It is then the last of the run.
     #[inline]
     pub fn obvious_first<T>(&self, timers: &Timers<T>) -> Option<(SlotId, Timer)> {
-        let id = *self.run.last().filter(|_| self.overflow.is_empty())?;
-        Some((id, *timers.try_meta(id)?))
+        let id = *self.run.last()?;
+        let timer = *timers.try_meta(id)?;
+        let ahead = |&Reverse((deadline, ..)): &Entry| timer.deadline < deadline;
+        self.overflow
+            .peek()
+            .is_none_or(ahead)
+            .then_some((id, timer))
     }
 
     /// The first timer. What is dead ahead of it is discarded.
@@ -68,13 +73,16 @@ impl Ready {
         if place == Place::OVERFLOW {
             self.overflow.pop();
         } else {
-            self.pop_run();
+            self.run.pop();
         }
     }
 
     #[inline]
-    pub fn pop_run(&mut self) {
+    pub fn pop_run<T>(&mut self, timers: &Timers<T>) {
         self.run.pop();
+        if let Some(&soon) = self.run.get(self.run.len().wrapping_sub(8)) {
+            timers.prefetch(soon);
+        }
     }
 
     #[inline]

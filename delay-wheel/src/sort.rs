@@ -97,10 +97,7 @@ impl Sorter {
         self.bins.resize(1 << bin_bits, 0);
         let bins = self.bins.as_mut_slice();
 
-        // Four keys are read before any bin is written, so that the reads need not wait for the writes.
-        let (fours, rest) = self.keys.as_chunks::<4>();
-        let all = fours.iter().copied().flatten().chain(rest.iter().copied());
-        all.clone().for_each(|key| bins[bin_of(key)] += 1);
+        by_fours(&self.keys, |key| bins[bin_of(key)] += 1);
         if bins
             .iter()
             .fold(false, |crowded, &count| crowded | (count > CROWDED_BIN))
@@ -114,7 +111,7 @@ impl Sorter {
 
         self.spare.resize(self.keys.len(), 0);
         let grouped = self.spare.as_mut_slice();
-        all.for_each(|key| {
+        by_fours(&self.keys, |key| {
             let next = &mut bins[bin_of(key)];
             *next += 1;
             grouped[usize::from(*next - 1)] = key;
@@ -122,6 +119,19 @@ impl Sorter {
         std::mem::swap(&mut self.keys, &mut self.spare);
         true
     }
+}
+
+/// Reads keys ahead of their use, so that the reads need not wait for what `each` writes.
+#[inline(always)]
+fn by_fours(keys: &[Key], mut each: impl FnMut(Key)) {
+    let (fours, rest) = keys.as_chunks();
+    for &[a, b, c, d] in fours {
+        each(a);
+        each(b);
+        each(c);
+        each(d);
+    }
+    rest.iter().copied().for_each(each);
 }
 
 #[inline]

@@ -271,7 +271,7 @@ impl<T> DelayScheduler for Wheel<T> {
                     self.advance(now);
                     return None;
                 }
-                self.ready.pop_run();
+                self.ready.pop_run(&self.timers);
                 id
             }
             _ => self.unfile_due(now)?,
@@ -335,7 +335,8 @@ impl<T> DelayScheduler for Wheel<T> {
 
     fn reserve(&mut self, additional: usize) {
         self.timers.reserve(additional);
-        self.levels.reserve(self.len() + additional);
+        self.levels
+            .reserve((self.len() + additional) * (1 + TOMBSTONES_PER_TIMER));
     }
 
     fn shrink_to_fit(&mut self) {

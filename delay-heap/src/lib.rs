@@ -14,7 +14,6 @@
 
 mod heap;
 
-pub use delay_core::{Backend, DelayScheduler, Due, Handle, Time};
 pub use heap::Heap;
 
 /// Selects [`Heap`] for a driver.
@@ -24,3 +23,5 @@ pub struct HeapBackend;
 impl Backend for HeapBackend {
     type Scheduler<T> = Heap<T>;
 }
+
+delay_core::export_drivers!(HeapBackend);

@@ -22,7 +22,6 @@ mod position;
 mod range;
 mod skip_list;
 
-pub use delay_core::{Backend, DelayScheduler, Due, Handle, Time};
 pub use range::Range;
 pub use skip_list::SkipList;
 
@@ -33,3 +32,5 @@ pub struct SkipListBackend;
 impl Backend for SkipListBackend {
     type Scheduler<T> = SkipList<T>;
 }
+
+delay_core::export_drivers!(SkipListBackend);

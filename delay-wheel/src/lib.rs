@@ -19,7 +19,6 @@ mod sort;
 mod timer;
 mod wheel;
 
-pub use delay_core::{Backend, DelayScheduler, Due, Handle, Time};
 pub use wheel::Wheel;
 
 /// Selects [`Wheel`] for a driver.
@@ -29,3 +28,5 @@ pub struct WheelBackend;
 impl Backend for WheelBackend {
     type Scheduler<T> = Wheel<T>;
 }
+
+delay_core::export_drivers!(WheelBackend);

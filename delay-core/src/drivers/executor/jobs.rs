@@ -1,0 +1,195 @@
+//! An executor's pending work, with no threads or locks in it.
+//!
+//! A scheduler forgets a handle when it pops the item, but a periodic task keeps one handle for
+//! life. So it is two entries: an anchor, scheduled for never, whose handle the user holds, and its
+//! next run.
+
+use super::{Repeat, Task};
+use crate::drivers::clock::Clock;
+use crate::drivers::timetable::{ByHandle, Timetable};
+use crate::{Backend, Due, Handle, Time};
+
+/// What an executor keeps in its backend.
+#[allow(
+    missing_debug_implementations,
+    reason = "public only to appear in a bound"
+)]
+pub struct Job(Entry);
+
+enum Entry {
+    Once(Task),
+    NextRun(Box<Periodic>),
+    /// The anchor of a task that waits for this next run.
+    Waiting(Handle),
+    /// The anchor of a task that is running, with the deadline it was given meanwhile.
+    Running(Option<Time>),
+}
+
+pub(super) struct Periodic {
+    pub closure: Box<dyn FnMut() + Send>,
+    pub repeat: Repeat,
+    anchor: Handle,
+}
+
+pub(super) enum Run {
+    Once(Task),
+    Periodic(Box<Periodic>, Time),
+}
+
+/// Methods return the jobs that they remove, so that closures are dropped outside the lock.
+pub(super) struct Jobs<B: Backend> {
+    timers: ByHandle<B, Job>,
+    anchors: usize,
+}
+
+impl<B: Backend> Jobs<B> {
+    pub fn new() -> Jobs<B> {
+        Jobs {
+            timers: ByHandle::for_clock(),
+            anchors: 0,
+        }
+    }
+
+    pub fn pending(&self) -> usize {
+        self.timers.len() - self.anchors
+    }
+
+    #[inline]
+    pub fn has_deadlines(&self) -> bool {
+        self.timers.has_deadlines()
+    }
+
+    pub fn next_look(&mut self) -> Time {
+        self.timers.next_look()
+    }
+
+    pub fn shrink_to_fit(&mut self) {
+        self.timers.shrink_to_fit();
+    }
+
+    #[inline]
+    pub fn add_once(&mut self, deadline: Time, task: Task) -> Handle {
+        self.timers.schedule(deadline, Job(Entry::Once(task)))
+    }
+
+    pub fn add_periodic(
+        &mut self,
+        deadline: Time,
+        repeat: Repeat,
+        closure: Box<dyn FnMut() + Send>,
+    ) -> Handle {
+        let anchor = self.timers.schedule(Time::MAX, Job(Entry::Running(None)));
+        self.anchors += 1;
+        self.add_next_run(
+            deadline,
+            Box::new(Periodic {
+                closure,
+                repeat,
+                anchor,
+            }),
+        );
+        anchor
+    }
+
+    fn add_next_run(&mut self, deadline: Time, periodic: Box<Periodic>) {
+        let anchor = periodic.anchor;
+        let next_run = self
+            .timers
+            .schedule(deadline, Job(Entry::NextRun(periodic)));
+        self.set_anchor(anchor, Entry::Waiting(next_run));
+    }
+
+    fn set_anchor(&mut self, anchor: Handle, entry: Entry) {
+        if let Some(job) = self.timers.get_mut(anchor) {
+            job.0 = entry;
+        }
+    }
+
+    /// Puts a periodic task back after a run, and returns its deadline: `next`, unless it was
+    /// rescheduled meanwhile. Hands it back if it was cancelled.
+    pub fn put_back(&mut self, periodic: Box<Periodic>, next: Time) -> Result<Time, Box<Periodic>> {
+        let Some(Job(Entry::Running(rescheduled))) = self.timers.get_mut(periodic.anchor) else {
+            return Err(periodic);
+        };
+        let deadline = rescheduled.unwrap_or(next);
+        self.add_next_run(deadline, periodic);
+        Ok(deadline)
+    }
+
+    #[inline]
+    pub fn take_due(&mut self, clock: &Clock, last_read: &mut Time) -> Option<Run> {
+        let due = self.timers.take_due(clock, last_read)?;
+        Some(match due.item.0 {
+            Entry::Once(task) => Run::Once(task),
+            Entry::NextRun(periodic) => {
+                self.set_anchor(periodic.anchor, Entry::Running(None));
+                Run::Periodic(periodic, due.deadline)
+            }
+            Entry::Waiting(_) | Entry::Running(_) => unreachable!("an anchor is never due"),
+        })
+    }
+
+    #[inline]
+    pub fn cancel(&mut self, handle: Handle) -> Option<Job> {
+        let job = self.timers.cancel(handle)?;
+        self.anchors -= usize::from(job.is_anchor());
+        match job.0 {
+            Entry::Waiting(next_run) => self.timers.cancel(next_run),
+            _ => Some(job),
+        }
+    }
+
+    #[inline]
+    pub fn contains(&mut self, handle: Handle) -> bool {
+        self.timers.get_mut(handle).is_some()
+    }
+
+    #[inline]
+    pub fn reschedule(&mut self, handle: Handle, deadline: Time) {
+        let timer = match self.timers.get_mut(handle) {
+            Some(Job(Entry::Running(rescheduled))) => return *rescheduled = Some(deadline),
+            Some(Job(Entry::Waiting(next_run))) => *next_run,
+            _ => handle,
+        };
+        self.timers.reschedule(timer, deadline);
+    }
+
+    pub fn cancel_periodic(&mut self) -> Vec<Job> {
+        if self.anchors == 0 {
+            return Vec::new();
+        }
+        let anchors = self.timers.handles_where(Job::is_anchor);
+        anchors
+            .into_iter()
+            .filter_map(|anchor| self.cancel(anchor))
+            .collect()
+    }
+
+    /// Removes everything, in delivery order. Periodic tasks must have been cancelled.
+    pub fn take_all(&mut self) -> Vec<Due<Task>> {
+        let task = |Due {
+                        item: Job(entry),
+                        deadline,
+                        handle,
+                    }| match entry {
+            Entry::Once(item) => Some(Due {
+                item,
+                deadline,
+                handle,
+            }),
+            _ => None,
+        };
+        self.timers
+            .take_all()
+            .into_iter()
+            .filter_map(task)
+            .collect()
+    }
+}
+
+impl Job {
+    #[inline]
+    fn is_anchor(&self) -> bool {
+        matches!(self.0, Entry::Waiting(_) | Entry::Running(_))
+    }
+}

@@ -1,0 +1,129 @@
+//! What a queue's clones share, and the steps that are taken under its lock.
+
+use super::waiters::Waiters;
+use super::{RecvError, ScheduleError};
+use crate::drivers::clock::Clock;
+use crate::drivers::pace::Pace;
+use crate::drivers::sleepers::Wakes;
+use crate::drivers::sync::{Lock, MutexGuard};
+use crate::drivers::timetable::Timetable;
+use crate::{Due, Time};
+
+pub(super) struct Shared<S> {
+    pub clock: Clock,
+    pub capacity: Option<usize>,
+    state: Lock<State<S>>,
+}
+
+pub(super) struct State<S> {
+    pub timers: S,
+    pub closed: bool,
+    pub last_read: Time,
+    pub pace: Pace,
+    pub consumers: Waiters,
+    pub producers: Waiters,
+}
+
+impl<S: Timetable> Shared<S> {
+    pub fn new(clock: Clock, capacity: Option<usize>) -> Shared<S> {
+        let state = State {
+            timers: S::for_clock(),
+            closed: false,
+            last_read: Time::ZERO,
+            pace: Pace::default(),
+            consumers: Waiters::new(),
+            producers: Waiters::new(),
+        };
+        Shared {
+            clock,
+            capacity,
+            state: Lock::new(state),
+        }
+    }
+
+    #[inline]
+    pub fn lock(&self) -> Locked<'_, S> {
+        Locked {
+            state: self.state.lock(),
+            wakes: Wakes::default(),
+            shared: self,
+        }
+    }
+}
+
+/// The locked queue. Fields drop in order, so sleepers are woken just after the unlock.
+pub(super) struct Locked<'a, S> {
+    pub state: MutexGuard<'a, State<S>>,
+    pub wakes: Wakes,
+    pub shared: &'a Shared<S>,
+}
+
+impl<S: Timetable> Locked<'_, S> {
+    #[inline]
+    pub fn has_room_for(&self, count: usize) -> bool {
+        self.shared
+            .capacity
+            .is_none_or(|capacity| count <= capacity - self.state.timers.len())
+    }
+
+    /// Passes `offer` through if the queue is open and `fits`.
+    #[inline]
+    pub fn admit<T>(&self, fits: bool, offer: T) -> Result<T, ScheduleError<T>> {
+        if self.state.closed {
+            Err(ScheduleError::Closed(offer))
+        } else if fits {
+            Ok(offer)
+        } else {
+            Err(ScheduleError::Full(offer))
+        }
+    }
+
+    /// Must follow every new or moved deadline.
+    #[inline]
+    pub fn deadline_set(&mut self, deadline: Time) {
+        self.state.consumers.notify(deadline, &mut self.wakes);
+        self.wake_if_finished();
+    }
+
+    /// Must follow every removal.
+    #[inline]
+    pub fn items_removed(&mut self) {
+        if self.shared.capacity.is_some() {
+            self.state.producers.notify(Time::ZERO, &mut self.wakes);
+        }
+        self.wake_if_finished();
+    }
+
+    pub fn close(&mut self) {
+        self.state.closed = true;
+        self.state.producers.wake_all(&mut self.wakes);
+        self.wake_if_finished();
+    }
+
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        self.state.closed && !self.state.timers.has_deadlines()
+    }
+
+    #[inline]
+    fn wake_if_finished(&mut self) {
+        if self.is_finished() {
+            self.state.consumers.wake_all(&mut self.wakes);
+        }
+    }
+
+    /// The first item if it is due, or `None` if the caller would have to wait.
+    #[inline]
+    pub fn take(&mut self) -> Option<Result<Due<S::Item>, RecvError>> {
+        let state = &mut *self.state;
+        let Some(due) = state
+            .timers
+            .take_due(&self.shared.clock, &mut state.last_read)
+        else {
+            return self.is_finished().then_some(Err(RecvError));
+        };
+        state.pace.count_delivery();
+        self.items_removed();
+        Some(Ok(due))
+    }
+}

@@ -1,0 +1,206 @@
+//! Repeats a step under the lock until it succeeds, sleeping in between: on a thread or in a task.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use super::ScheduleError;
+use super::state::{Locked, Shared, State};
+use super::waiters::{LineId, Sleeper, Waiters};
+use crate::Time;
+use crate::drivers::sleepers::Ticket;
+use crate::drivers::sync::Parker;
+use crate::drivers::timetable::Timetable;
+
+/// What a caller waits for.
+#[derive(Clone, Copy)]
+pub(super) enum Want {
+    /// To take a due item.
+    Item,
+    /// To learn that an item is due. It pops nothing, so a backend's estimate would not move on.
+    Signal,
+    /// To schedule on a full queue.
+    Room,
+}
+
+impl<S: Timetable> Shared<S> {
+    /// Blocks until `attempt` gives a result, or returns `None` after `timeout`.
+    #[inline]
+    pub fn block_on<R>(
+        &self,
+        want: Want,
+        timeout: Duration,
+        mut attempt: impl FnMut(&mut Locked<'_, S>) -> Option<R>,
+    ) -> Option<R> {
+        let mut wait = Wait {
+            shared: self,
+            want,
+            sleeper: Sleeper::Thread,
+            place: None,
+        };
+        let mut parker = None;
+        let mut give_up = (timeout == Duration::MAX).then_some(Time::MAX);
+        loop {
+            let waker = || Arc::clone(parker.get_or_insert_with(Parker::current)).into();
+            let until = match wait.step(&mut attempt, waker) {
+                Break(result) => return Some(result),
+                Continue(until) => until,
+            };
+            let give_up = *give_up.get_or_insert_with(|| self.clock.now() + timeout);
+            if give_up < Time::MAX && give_up <= self.clock.now() {
+                return None;
+            }
+            self.clock.sleep(
+                parker.get_or_insert_with(Parker::current),
+                until.min(give_up),
+            );
+        }
+    }
+
+    /// Waits until `attempt` gives a result. Nothing is held between polls but a place in line.
+    #[cfg(feature = "tokio")]
+    pub async fn wait_for<R>(
+        &self,
+        want: Want,
+        mut attempt: impl FnMut(&mut Locked<'_, S>) -> Option<R>,
+    ) -> R {
+        use std::task::{Poll, ready};
+
+        let mut wait = Wait {
+            shared: self,
+            want,
+            sleeper: Sleeper::Task,
+            place: None,
+        };
+        let mut alarm = crate::drivers::alarm::Alarm::default();
+        std::future::poll_fn(|cx| {
+            let budget = ready!(tokio::task::coop::poll_proceed(cx));
+            loop {
+                match wait.step(&mut attempt, || cx.waker().clone()) {
+                    Break(result) => {
+                        budget.made_progress();
+                        return Poll::Ready(result);
+                    }
+                    Continue(until) => ready!(alarm.poll(&self.clock, until, cx)),
+                }
+            }
+        })
+        .await
+    }
+
+    /// Offers `item` to `schedule` until the queue is no longer full, for at most `timeout`.
+    pub fn block_for_room<T, R>(
+        &self,
+        item: T,
+        timeout: Duration,
+        mut schedule: impl FnMut(&mut Locked<'_, S>, T) -> Result<R, ScheduleError<T>>,
+    ) -> Result<R, ScheduleError<T>> {
+        let mut held = Some(item);
+        self.block_on(Want::Room, timeout, |locked| {
+            offer(&mut held, |item| schedule(locked, item))
+        })
+        .unwrap_or_else(|| Err(ScheduleError::Full(held.expect("a refused item is held"))))
+    }
+
+    /// Offers `item` to `schedule` until the queue is no longer full.
+    #[cfg(feature = "tokio")]
+    pub async fn wait_for_room<T, R>(
+        &self,
+        item: T,
+        mut schedule: impl FnMut(&mut Locked<'_, S>, T) -> Result<R, ScheduleError<T>>,
+    ) -> Result<R, ScheduleError<T>> {
+        let mut held = Some(item);
+        self.wait_for(Want::Room, |locked| {
+            offer(&mut held, |item| schedule(locked, item))
+        })
+        .await
+    }
+}
+
+/// Returns `None`, and holds the item again, if the queue is full.
+fn offer<T, R>(
+    held: &mut Option<T>,
+    schedule: impl FnOnce(T) -> Result<R, ScheduleError<T>>,
+) -> Option<Result<R, ScheduleError<T>>> {
+    match schedule(held.take()?) {
+        Err(ScheduleError::Full(item)) => {
+            *held = Some(item);
+            None
+        }
+        outcome => Some(outcome),
+    }
+}
+
+/// One call's wait. However it ends, it leaves its line, so a wake-up that it took is passed on.
+struct Wait<'a, S: Timetable> {
+    shared: &'a Shared<S>,
+    want: Want,
+    sleeper: Sleeper,
+    place: Option<(LineId, Ticket)>,
+}
+
+impl<S: Timetable> Wait<'_, S> {
+    /// Gives the result, or joins the line under the same lock and gives the time to sleep until.
+    #[inline]
+    fn step<R>(
+        &mut self,
+        attempt: &mut impl FnMut(&mut Locked<'_, S>) -> Option<R>,
+        waker: impl FnOnce() -> Waker,
+    ) -> ControlFlow<R, Time> {
+        let mut locked = self.shared.lock();
+        let Some(result) = attempt(&mut locked) else {
+            return Continue(self.join_line(&mut locked.state, waker()));
+        };
+        if self.place.is_some() {
+            self.leave_line(&mut locked);
+        }
+        Break(result)
+    }
+
+    fn join_line(&mut self, state: &mut State<S>, waker: Waker) -> Time {
+        let mut next = match self.want {
+            Want::Item => state.timers.next_look(),
+            Want::Signal => state.timers.first_deadline(),
+            Want::Room => Time::MAX,
+        };
+        // tokio's timer already ticks no faster than the pace.
+        if self.sleeper == Sleeper::Thread {
+            next = state.pace.wakeup(&self.shared.clock, state.last_read, next);
+        }
+        let waiters: &mut Waiters = match self.want {
+            Want::Item | Want::Signal => &mut state.consumers,
+            Want::Room => &mut state.producers,
+        };
+        let (line, ticket) = *self.place.get_or_insert_with(|| {
+            let line = waiters.choose_line(self.sleeper);
+            (line, waiters.line(line).ticket())
+        });
+        waiters.line(line).sleep(ticket, waker, next)
+    }
+
+    fn leave_line(&mut self, locked: &mut Locked<'_, S>) {
+        let Some((line, ticket)) = self.place.take() else {
+            return;
+        };
+        let (others_can_go_on, waiters) = match self.want {
+            Want::Item | Want::Signal => (
+                locked.state.timers.has_deadlines(),
+                &mut locked.state.consumers,
+            ),
+            Want::Room => (locked.has_room_for(1), &mut locked.state.producers),
+        };
+        waiters
+            .line(line)
+            .leave(ticket, others_can_go_on, &mut locked.wakes);
+    }
+}
+
+impl<S: Timetable> Drop for Wait<'_, S> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.place.is_some() {
+            self.leave_line(&mut self.shared.lock());
+        }
+    }
+}

@@ -52,6 +52,11 @@ impl Clock {
         }
     }
 
+    /// Signals each move of a manual clock.
+    pub(crate) fn moves(&self) -> Option<watch::Receiver<Timestamp>> {
+        self.manual.as_ref().map(watch::Sender::subscribe)
+    }
+
     fn hands(&self) -> &watch::Sender<Timestamp> {
         self.manual
             .as_ref()

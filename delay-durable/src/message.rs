@@ -1,142 +1,111 @@
-//! Messages, their names and their states.
+//! A message before it is scheduled, and the limits on it.
 
-use std::fmt;
-use std::num::ParseIntError;
-use std::str::FromStr;
 use std::time::Duration;
 
-use crate::Timestamp;
+use serde::Serialize;
+
+use crate::store::{Conflict, Put};
+use crate::{Error, Result, Timestamp, When};
 
 /// The largest payload: 16 MiB.
 pub const MAX_PAYLOAD_BYTES: usize = 16 << 20;
 /// The longest queue name, key or group: 1 KiB.
 pub const MAX_NAME_BYTES: usize = 1 << 10;
 
-/// Names one message in its queue. Ids rise in the order of scheduling and are never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Id(pub u64);
-
-impl fmt::Display for Id {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl FromStr for Id {
-    type Err = ParseIntError;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.parse().map(Self)
-    }
-}
-
-/// A message, named by its key or its id. Strings and [`Id`] convert to it.
+/// A message to schedule. Unless it is given a time, it is due at once.
+///
+/// ```
+/// use delay_durable::Message;
+/// use std::time::Duration;
+///
+/// let timeout = Message::new("order 17").key("order:17").after(Duration::from_mins(30));
+/// assert!(timeout.validate().is_ok());
+/// assert!(timeout.key("").validate().is_err());
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Target {
-    /// The latest message scheduled with this key.
-    Key(String),
-    /// The message with this id.
-    Id(Id),
-}
+#[must_use = "a message does nothing until it is scheduled"]
+pub struct Message(pub(crate) Put);
 
-impl From<Id> for Target {
-    fn from(id: Id) -> Self {
-        Self::Id(id)
+impl Message {
+    /// A message with these bytes.
+    pub fn new(payload: impl Into<Vec<u8>>) -> Self {
+        Self(Put {
+            key: None,
+            group: None,
+            payload: payload.into(),
+            repeat: None,
+            timing: When::NOW.into(),
+            conflict: Conflict::Replace,
+        })
+    }
+
+    /// A message with `value` as JSON, for [`Entry::json`](crate::Entry::json) to read.
+    pub fn json<T: Serialize + ?Sized>(value: &T) -> Result<Self> {
+        serde_json::to_vec(value)
+            .map(Self::new)
+            .map_err(|error| Error::Json(error.to_string()))
+    }
+
+    /// Due after this delay, by the store's clock. `Duration::MAX` means never.
+    pub fn after(self, delay: Duration) -> Self {
+        self.when(delay)
+    }
+
+    /// Due at this time. A time in the past is due at once.
+    pub fn at(self, time: impl Into<Timestamp>) -> Self {
+        self.when(time.into())
+    }
+
+    /// Due after a delay or at a time.
+    pub fn when(mut self, when: impl Into<When>) -> Self {
+        self.0.timing.wanted = when.into();
+        self
+    }
+
+    /// Names the message. It replaces one that is waiting under the same key.
+    pub fn key(mut self, key: impl Into<String>) -> Self {
+        self.0.key = Some(key.into());
+        self
+    }
+
+    /// Puts the message in a group, such as a user or a tenant.
+    pub fn group(mut self, group: impl Into<String>) -> Self {
+        self.0.group = Some(group.into());
+        self
+    }
+
+    /// If a message is waiting under the same key, keeps that one and drops this one.
+    pub fn keep_existing(mut self) -> Self {
+        self.0.conflict = Conflict::Keep;
+        self
+    }
+
+    /// Checks the limits that scheduling checks.
+    pub fn validate(&self) -> Result<()> {
+        let Put {
+            key,
+            group,
+            payload,
+            ..
+        } = &self.0;
+        check_size("payload", payload.len(), MAX_PAYLOAD_BYTES)?;
+        key.iter().try_for_each(|key| check_name("key", key))?;
+        group
+            .iter()
+            .try_for_each(|group| check_name("group", group))
     }
 }
 
-impl From<String> for Target {
-    fn from(key: String) -> Self {
-        Self::Key(key)
+pub(crate) fn check_name(what: &'static str, name: &str) -> Result<()> {
+    if name.is_empty() {
+        return Err(Error::Invalid(format!("the {what} is empty")));
     }
+    check_size(what, name.len(), MAX_NAME_BYTES)
 }
 
-impl From<&String> for Target {
-    fn from(key: &String) -> Self {
-        Self::Key(key.clone())
+fn check_size(what: &'static str, size: usize, limit: usize) -> Result<()> {
+    if size > limit {
+        return Err(Error::TooLarge { what, size, limit });
     }
-}
-
-impl From<&str> for Target {
-    fn from(key: &str) -> Self {
-        Self::Key(key.to_owned())
-    }
-}
-
-/// Where a message is in its life.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum State {
-    /// Waiting for its deadline or, once due, for a consumer.
-    #[default]
-    Waiting,
-    /// Claimed by a consumer, under a lease.
-    InFlight,
-    /// In dead letters, until it is retried or purged.
-    Dead,
-}
-
-/// A message as it is stored.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
-    /// Its id.
-    pub id: Id,
-    /// Its key, if it has one.
-    pub key: Option<String>,
-    /// Its group, if it has one.
-    pub group: Option<String>,
-    /// Its bytes.
-    pub payload: Vec<u8>,
-    /// Where it is in its life.
-    pub state: State,
-    /// When it is, or last became, due: the wanted time, or later if quiet hours hold it.
-    pub deadline: Timestamp,
-    /// The time that was asked for, by the producer or by the latest retry.
-    pub wanted: Timestamp,
-    /// The attempts used so far, counting the one in flight.
-    pub attempts: u32,
-    /// Why the latest attempt failed.
-    pub error: Option<String>,
-    /// Whether it was cancelled while in flight, so that it will not be retried.
-    pub cancelled: bool,
-    /// The encoded rule of a recurring message, which a store keeps and never reads.
-    pub repeat: Option<Vec<u8>>,
-}
-
-/// What scheduling a message did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Scheduled {
-    /// The id of the message that now waits: the earlier one, if that was kept.
-    pub id: Id,
-    /// That message's deadline.
-    pub deadline: Timestamp,
-    /// What became of an earlier message with the same key.
-    pub outcome: Outcome,
-}
-
-/// Whether a scheduled message met another that was waiting under its key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Outcome {
-    /// None was waiting.
-    Created,
-    /// One was waiting, and the new message took its place.
-    Replaced,
-    /// One was waiting and stays. The new message was not stored.
-    Kept,
-}
-
-/// The counts of one queue at one moment.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Stats {
-    /// Messages that wait, due or not.
-    pub waiting: u64,
-    /// Those of the waiting messages whose deadline has come.
-    pub due: u64,
-    /// Messages under a lease.
-    pub in_flight: u64,
-    /// Dead letters.
-    pub dead: u64,
-    /// How long ago the earliest of the due messages became due.
-    pub oldest_due: Option<Duration>,
-    /// Whether delivery is paused.
-    pub paused: bool,
+    Ok(())
 }

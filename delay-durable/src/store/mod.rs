@@ -148,7 +148,8 @@ pub trait Store: Debug + Send + Sync + 'static {
     /// Hints for waiting consumers, which call this before their first claim and keep the receiver.
     ///
     /// The store signals when any client may have brought forward the time of the next useful
-    /// claim: an earlier head, a resume, a new pass. A hint may be needless, and may be lost, as
+    /// claim, compared with the [`Claimed::next`] it last gave: an earlier head, a resume, a new
+    /// pass. A hint may be needless, and may be lost, as
     /// consumers also look once a second. Called within a tokio runtime; it must not block.
     fn watch(&self, queue: &str) -> watch::Receiver<()>;
 }

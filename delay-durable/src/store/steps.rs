@@ -36,6 +36,14 @@ impl From<When> for Timing {
     }
 }
 
+impl Timing {
+    /// The wanted time and the deadline, when the store's clock reads `since_epoch`.
+    pub fn resolve(&self, since_epoch: Duration) -> (Timestamp, Timestamp) {
+        let wanted = self.wanted.resolve(since_epoch);
+        (wanted, wanted.max(self.held_until))
+    }
+}
+
 /// The refusal of one [`Timing`], with what is needed to compute it again.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stale {
@@ -152,10 +160,6 @@ pub struct Settle {
     pub id: Id,
     /// The token of the claim that leased it.
     pub token: u64,
-    /// The message's key as it was claimed, which spares a store looking it up.
-    pub key: Option<String>,
-    /// The message's group as it was claimed.
-    pub group: Option<String>,
     /// What to do.
     pub action: Action,
 }
@@ -233,6 +237,39 @@ pub struct List {
     pub after: Option<Cursor>,
     /// The most messages to return; at least one.
     pub limit: usize,
+}
+
+impl List {
+    /// The first hundred messages in `state`.
+    pub fn new(state: State) -> Self {
+        Self {
+            state,
+            group: None,
+            after: None,
+            limit: 100,
+        }
+    }
+
+    /// Only the messages of this group.
+    #[must_use]
+    pub fn group(mut self, group: impl Into<String>) -> Self {
+        self.group = Some(group.into());
+        self
+    }
+
+    /// At most this many messages in a page.
+    #[must_use]
+    pub fn limit(mut self, limit: usize) -> Self {
+        self.limit = limit;
+        self
+    }
+
+    /// The page after the one that gave this cursor.
+    #[must_use]
+    pub fn after(mut self, cursor: Cursor) -> Self {
+        self.after = Some(cursor);
+        self
+    }
 }
 
 /// A page of messages. It may be short, or even empty, and still not be the last.

@@ -58,8 +58,6 @@ pub async fn claim(store: &RedisStore) -> (Vec<Entry>, Vec<Settle>) {
     let acks = entries.iter().map(|entry| Settle {
         id: entry.id,
         token,
-        key: entry.key.clone(),
-        group: entry.group.clone(),
         action: Action::Ack { next: None },
     });
     let acks = acks.collect();

@@ -1,0 +1,182 @@
+//! The thread that owns the connection. The steps that wait for it share one transaction.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use rusqlite::Connection;
+use tokio::sync::{oneshot, watch};
+
+use super::file::explain;
+use super::transaction::Transaction;
+use crate::{Clock, Error, Result, lock};
+
+/// How often the file is checked for commits by other processes, while a consumer may be waiting.
+const OUTSIDE_POLL: Duration = Duration::from_millis(25);
+const MAX_STEPS_PER_COMMIT: usize = 64;
+
+/// The hint senders of the queues that have consumers, by name.
+pub(super) type Watchers = Arc<Mutex<HashMap<String, watch::Sender<()>>>>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Durability {
+    Synced,
+    /// Survives the process, but a power cut may undo it. It cannot undo a synced commit.
+    Written,
+}
+
+/// A step and its caller.
+pub(super) trait Job: Send {
+    fn durability(&self) -> Durability;
+    /// May be called again, after a rollback.
+    fn run(&mut self, transaction: &Transaction<'_>) -> rusqlite::Result<()>;
+    fn reply(self: Box<Self>, commit: Result<()>);
+}
+
+pub(super) fn job<T: Send + 'static>(
+    durability: Durability,
+    step: impl Fn(&Transaction<'_>) -> rusqlite::Result<T> + Send + 'static,
+) -> (Box<dyn Job>, oneshot::Receiver<Result<T>>) {
+    let (caller, answer) = oneshot::channel();
+    (
+        Box::new(Call {
+            durability,
+            step,
+            output: None,
+            caller,
+        }),
+        answer,
+    )
+}
+
+struct Call<F, T> {
+    durability: Durability,
+    step: F,
+    output: Option<T>,
+    caller: oneshot::Sender<Result<T>>,
+}
+
+impl<F: Fn(&Transaction<'_>) -> rusqlite::Result<T> + Send, T: Send> Job for Call<F, T> {
+    fn durability(&self) -> Durability {
+        self.durability
+    }
+
+    fn run(&mut self, transaction: &Transaction<'_>) -> rusqlite::Result<()> {
+        self.output = Some((self.step)(transaction)?);
+        Ok(())
+    }
+
+    fn reply(self: Box<Self>, commit: Result<()>) {
+        let Self { output, caller, .. } = *self;
+        let _ = caller.send(commit.map(|()| output.expect("a committed step has run")));
+    }
+}
+
+pub(super) struct Writer {
+    db: Connection,
+    path: PathBuf,
+    clock: Clock,
+    watchers: Watchers,
+    durability: Durability,
+    data_version: Option<i64>,
+    polled: Instant,
+}
+
+impl Writer {
+    pub(super) fn new(db: Connection, path: PathBuf, clock: Clock, watchers: Watchers) -> Self {
+        Self {
+            db,
+            path,
+            clock,
+            watchers,
+            durability: Durability::Synced,
+            data_version: None,
+            polled: Instant::now(),
+        }
+    }
+
+    /// Serves jobs until the store is dropped.
+    pub(super) fn serve(mut self, jobs: &Receiver<Box<dyn Job>>) {
+        loop {
+            let first = if lock(&self.watchers).is_empty() {
+                jobs.recv().map_err(RecvTimeoutError::from)
+            } else {
+                jobs.recv_timeout(self.poll_outside())
+            };
+            match first {
+                Ok(first) => self.commit(
+                    [first]
+                        .into_iter()
+                        .chain(jobs.try_iter())
+                        .take(MAX_STEPS_PER_COMMIT)
+                        .collect(),
+                ),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
+        }
+    }
+
+    /// Wakes every consumer if another connection has committed. Returns the time to the next look.
+    fn poll_outside(&mut self) -> Duration {
+        if let Some(left) = OUTSIDE_POLL.checked_sub(self.polled.elapsed()) {
+            return left;
+        }
+        self.polled = Instant::now();
+        let version = self
+            .db
+            .prepare_cached("PRAGMA data_version")
+            .and_then(|mut sql| sql.query_row([], |row| row.get(0)))
+            .ok();
+        let has_changed = std::mem::replace(&mut self.data_version, version) != version;
+        lock(&self.watchers).retain(|_, hints| {
+            if has_changed {
+                hints.send(()).is_ok()
+            } else {
+                !hints.is_closed()
+            }
+        });
+        OUTSIDE_POLL
+    }
+
+    fn commit(&mut self, mut jobs: Vec<Box<dyn Job>>) {
+        let result = self
+            .transact(&mut jobs)
+            .map_err(|error| explain(&self.path, &error));
+        if !self.db.is_autocommit() {
+            let _ = self.db.execute_batch("ROLLBACK");
+        }
+        match result {
+            // One step that does not fit, or that meets a damaged page, must not fail the others.
+            Err(Error::Full(_) | Error::Corrupt(_)) if jobs.len() > 1 => {
+                jobs.into_iter().for_each(|job| self.commit(vec![job]));
+            }
+            _ => jobs.into_iter().for_each(|job| job.reply(result.clone())),
+        }
+    }
+
+    fn transact(&mut self, jobs: &mut [Box<dyn Job>]) -> rusqlite::Result<()> {
+        let needs_sync = jobs
+            .iter()
+            .any(|job| job.durability() == Durability::Synced);
+        let (durability, pragma) = match needs_sync {
+            true => (Durability::Synced, "PRAGMA synchronous = FULL"),
+            false => (Durability::Written, "PRAGMA synchronous = NORMAL"),
+        };
+        if self.durability != durability {
+            self.db.execute_batch(pragma)?;
+            self.durability = durability;
+        }
+        let transaction = Transaction::begin(&self.db, &self.clock)?;
+        jobs.iter_mut().try_for_each(|job| job.run(&transaction))?;
+        let stirred = transaction.commit()?;
+        let watchers = lock(&self.watchers);
+        stirred
+            .iter()
+            .filter_map(|queue| watchers.get(queue))
+            .for_each(|hints| hints.send_replace(()));
+        Ok(())
+    }
+}

@@ -1,0 +1,5 @@
+//! Tests of the public API.
+
+#![cfg(feature = "sqlite")]
+
+mod sqlite_conformance;

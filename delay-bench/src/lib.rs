@@ -3,11 +3,13 @@
 //! Each suite measures its subjects side by side and returns [`report::Section`]s, which
 //! [`report::Report`] prints and saves.
 
+pub mod drivers;
 pub mod memory;
 pub mod options;
 pub mod progress;
 pub mod report;
 pub mod schedulers;
+pub mod shapes;
 pub mod stats;
 pub mod timers;
 pub mod trace;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{Parser, Subcommand};
 use delay_bench::options::Options;
 use delay_bench::report::{Report, Section};
-use delay_bench::{schedulers, trace};
+use delay_bench::{drivers, schedulers, shapes, trace};
 
 /// Measures this workspace beside its peers. With no suite named: schedulers, then drivers.
 #[derive(Debug, Parser)]
@@ -43,6 +43,10 @@ struct Arguments {
 enum Suite {
     /// The three backends and their peers, in simulated time
     Schedulers,
+    /// The stream, the map, the queue and the executor, and their peers
+    Drivers,
+    /// Unusual loads and every other operation, with the gaps to the best peer
+    Shapes,
 }
 
 fn main() -> ExitCode {
@@ -94,8 +98,18 @@ fn measure(arguments: &Arguments) -> Result<(&'static str, Vec<Section>)> {
             ("trace", vec![trace::run(path, options)?])
         }
         (None, None) => {
-            options.check_names(&[schedulers::names()])?;
-            ("report", schedulers::run(options)?)
+            options.check_names(&[schedulers::names(), drivers::names()])?;
+            let mut sections = schedulers::run(options)?;
+            sections.extend(drivers::run(options)?);
+            ("report", sections)
+        }
+        (Some(Suite::Drivers), None) => {
+            options.check_names(&[drivers::names()])?;
+            ("drivers", drivers::run(options)?)
+        }
+        (Some(Suite::Shapes), None) => {
+            options.check_names(&[shapes::names()])?;
+            ("shapes", shapes::run(options)?)
         }
         (Some(Suite::Schedulers), None) => {
             options.check_names(&[schedulers::names()])?;

@@ -50,13 +50,13 @@ pub(super) fn table(grid: &Grid) -> Table {
     advise(
         format!("least memory with {timers} timers"),
         at_largest(),
-        |cell| cell.bytes_per_timer,
+        Cell::bytes,
         format::bytes,
     );
     advise(
         format!("shortest pauses with {timers} timers"),
         at_largest(),
-        |cell| cell.worst_step_ns,
+        Cell::worst_step,
         format::nanos,
     );
     table

@@ -4,15 +4,15 @@ mod advice;
 mod targets;
 
 use anyhow::Result;
-use itertools::Itertools;
 
 use crate::options::{Names, Options};
 use crate::report::{Section, Table, format};
 use crate::timers::cell::Cell;
+use crate::timers::gap::gap_table;
 use crate::timers::grid::Grid;
 use crate::timers::replay::CALLS_PER_STEP;
 use crate::timers::subjects::schedulers;
-use crate::timers::workloads::{Deadlines, STANDARD};
+use crate::timers::workloads::{DESCRIPTIONS, STANDARD};
 
 /// The sizes of a default run.
 pub const SIZES: [usize; 3] = [1_000, 100_000, 1_000_000];
@@ -47,15 +47,14 @@ pub fn run(options: &Options) -> Result<Vec<Section>> {
     let at_largest = grid.only(|cell| cell.size == largest);
 
     let mut workloads = Table::new("Workloads", 2, ["workload", "what happens"]);
-    for workload in STANDARD
-        .iter()
-        .filter(|workload| options.wants_workload(workload.name))
-    {
-        workloads.row([workload.name, workload.about]);
+    for (workload, description) in STANDARD.iter().zip(DESCRIPTIONS) {
+        if options.wants_workload(workload.name) {
+            workloads.row([workload.name, description]);
+        }
     }
     let worst_steps = |title, spread: bool| {
         (at_largest.only(|cell| has_spread_deadlines(cell) == spread))
-            .table(title, |cell| Some(format::nanos(cell.worst_step_ns)))
+            .table(title, |cell| Some(format::nanos(cell.worst_step())))
     };
     let tables = vec![
         workloads,
@@ -64,11 +63,11 @@ pub fn run(options: &Options) -> Result<Vec<Section>> {
             "A step is {CALLS_PER_STEP} calls in a row, so no single call took longer. Each step counts with its fastest repeat."
         )),
         worst_steps("Worst step, with bursts and time jumps", false),
-        at_largest.table("Peak bytes per timer", |cell| Some(format::number(cell.bytes_per_timer))),
+        at_largest.table("Peak bytes per timer", |cell| Some(format::number(cell.bytes()))),
         at_largest.table("Allocations per operation, once the load has settled", |cell| {
-            cell.settled_allocations_per_operation.map(format::number)
+            cell.detail.settled_allocations_per_operation.map(format::number)
         }),
-        grid.gaps_table("Where a peer is faster than all three backends", 1.0),
+        gap_table("Where a peer is faster than all three backends", grid.gaps_of_our_best().filter(|gap| gap.speed < 1.0)),
         advice::table(&grid),
     ];
     let charts = vec![
@@ -76,12 +75,8 @@ pub fn run(options: &Options) -> Result<Vec<Section>> {
             "Time per operation, geometric mean over the workloads (shorter is better)",
         ),
         grid.chart("Time per operation", Cell::time, format::nanos),
-        at_largest.chart("Worst step", |cell| cell.worst_step_ns, format::nanos),
-        at_largest.chart(
-            "Peak memory per timer",
-            |cell| cell.bytes_per_timer,
-            format::bytes,
-        ),
+        at_largest.chart("Worst step", Cell::worst_step, format::nanos),
+        at_largest.chart("Peak memory per timer", Cell::bytes, format::bytes),
     ];
     Ok(vec![Section {
         title: "Schedulers".into(),
@@ -92,11 +87,7 @@ pub fn run(options: &Options) -> Result<Vec<Section>> {
     }])
 }
 
+/// Whether the deadlines are spread out, and reached in steps of a millisecond.
 fn has_spread_deadlines(cell: &Cell) -> bool {
-    let spread = STANDARD
-        .iter()
-        .filter(|workload| workload.deadlines == Deadlines::Spread);
-    spread
-        .map(|workload| workload.name)
-        .contains(&cell.workload)
+    !matches!(cell.workload, "burst" | "wide")
 }

@@ -17,8 +17,7 @@ pub(super) fn all(grid: &Grid) -> Vec<Target> {
 
     let million = grid.only(|cell| cell.size == 1_000_000);
     let steady = million.only(|cell| cell.workload == "steady");
-    let worst_step =
-        |grid: &Grid, subject| highest(grid.of(subject).map(|cell| cell.worst_step_ns));
+    let worst_step = |grid: &Grid, subject| highest(grid.of(subject).map(Cell::worst_step));
     if let Some((ours, peer)) = worst_step(&steady, "wheel").zip(worst_step(&steady, "nexus-timer"))
     {
         let name = "wheel: worst step over nexus-timer's (steady, 1M)";
@@ -35,22 +34,20 @@ pub(super) fn all(grid: &Grid) -> Vec<Target> {
         }),
     );
     for (subject, limit) in [("wheel", 64.0), ("heap", 48.0)] {
-        targets.extend(
-            highest(million.of(subject).map(|cell| cell.bytes_per_timer)).map(|bytes| {
-                Target::at_most(
-                    format!("{subject}: most memory per timer (1M)"),
-                    bytes,
-                    limit,
-                    format::bytes,
-                )
-            }),
-        );
+        targets.extend(highest(million.of(subject).map(Cell::bytes)).map(|bytes| {
+            Target::at_most(
+                format!("{subject}: most memory per timer (1M)"),
+                bytes,
+                limit,
+                format::bytes,
+            )
+        }));
     }
 
     for &Cell { subject, .. } in grid.subjects().filter(|cell| cell.ours) {
         let rates = grid
             .of(subject)
-            .filter_map(|cell| cell.settled_allocations_per_operation);
+            .filter_map(|cell| cell.detail.settled_allocations_per_operation);
         // Not zero: a buffer may still reach a new high now and then.
         targets.extend(highest(rates).map(|rate| {
             Target::at_most(
@@ -79,5 +76,6 @@ fn allocations_when_new() -> u64 {
     let meter = Meter::start();
     black_box(delay_wheel::Wheel::<u64>::new());
     black_box(delay_heap::Heap::<u64>::new());
+    black_box(delay_skiplist::SkipList::<u64>::new());
     meter.allocations()
 }

@@ -12,7 +12,7 @@ use crate::stats::Summary;
 
 /// One subject on one workload at one size.
 #[derive(Clone, Debug, Serialize)]
-pub struct Cell {
+pub struct Cell<D = Footprint> {
     /// The subject's name.
     pub subject: &'static str,
     /// Whether the subject is from this workspace.
@@ -23,6 +23,14 @@ pub struct Cell {
     pub size: usize,
     /// The whole run's time, divided by its operations.
     pub ns_per_operation: Summary,
+    /// Whatever else was measured.
+    #[serde(flatten)]
+    pub detail: D,
+}
+
+/// What a replay shows besides its time.
+#[derive(Clone, Debug, Serialize)]
+pub struct Footprint {
     /// The slowest step, where each step counts with its fastest repeat.
     pub worst_step_ns: f64,
     /// Peak memory divided by the peak number of timers.
@@ -31,7 +39,7 @@ pub struct Cell {
     pub settled_allocations_per_operation: Option<f64>,
 }
 
-impl Cell {
+impl<D> Cell<D> {
     /// The median nanoseconds per operation.
     pub fn time(&self) -> f64 {
         self.ns_per_operation.median
@@ -40,6 +48,18 @@ impl Cell {
     /// The workload and the size, as a label.
     pub fn case(&self) -> String {
         format!("{}, {}", self.workload, format::size(self.size))
+    }
+}
+
+impl Cell {
+    /// See [`Footprint::worst_step_ns`].
+    pub fn worst_step(&self) -> f64 {
+        self.detail.worst_step_ns
+    }
+
+    /// See [`Footprint::bytes_per_timer`].
+    pub fn bytes(&self) -> f64 {
+        self.detail.bytes_per_timer
     }
 }
 
@@ -74,10 +94,12 @@ pub fn measure(
             runs.iter()
                 .map(|run| run.elapsed.as_nanos() as f64 / script.operations as f64),
         ),
-        worst_step_ns: worst_step(&runs).into(),
-        bytes_per_timer: runs[0].peak_bytes as f64 / script.peak as f64,
-        settled_allocations_per_operation: (script.settled.as_ref())
-            .map(|(_, operations)| runs[0].settled_allocations as f64 / *operations as f64),
+        detail: Footprint {
+            worst_step_ns: worst_step(&runs).into(),
+            bytes_per_timer: runs[0].peak_bytes as f64 / script.peak as f64,
+            settled_allocations_per_operation: (script.settled.as_ref())
+                .map(|(_, operations)| runs[0].settled_allocations as f64 / *operations as f64),
+        },
     });
     Ok(cells.collect())
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::cell::{self, Cell};
+use super::cell::{self, Cell, Footprint};
 use super::subjects::Contender;
 use super::workloads::Workload;
 use crate::options::Options;
@@ -12,8 +12,8 @@ use crate::report::{Bar, Chart, Panel, Table, Target, format};
 use crate::stats::geometric_mean;
 
 /// The cells of one suite, in the order they were measured.
-#[derive(Debug, Default, serde::Serialize)]
-pub struct Grid(pub Vec<Cell>);
+#[derive(Debug, serde::Serialize)]
+pub struct Grid<D = Footprint>(pub Vec<Cell<D>>);
 
 impl Grid {
     /// Measures each workload at each size on each contender, as far as `options` allow.
@@ -53,19 +53,21 @@ impl Grid {
         }
         Ok(Self(cells))
     }
+}
 
+impl<D: Clone> Grid<D> {
     /// The cells that `keep` accepts.
-    pub fn only(&self, keep: impl Fn(&Cell) -> bool) -> Self {
+    pub fn only(&self, keep: impl Fn(&Cell<D>) -> bool) -> Self {
         Self(self.0.iter().filter(|cell| keep(cell)).cloned().collect())
     }
 
     /// The cells of one subject.
-    pub fn of(&self, subject: &str) -> impl Iterator<Item = &Cell> {
+    pub fn of(&self, subject: &str) -> impl Iterator<Item = &Cell<D>> {
         self.0.iter().filter(move |cell| cell.subject == subject)
     }
 
     /// The first cell of each subject.
-    pub fn subjects(&self) -> impl Iterator<Item = &Cell> {
+    pub fn subjects(&self) -> impl Iterator<Item = &Cell<D>> {
         self.0.iter().unique_by(|cell| cell.subject)
     }
 
@@ -75,13 +77,13 @@ impl Grid {
     }
 
     /// The cells that share a workload and a size.
-    pub fn cases(&self) -> impl Iterator<Item = &[Cell]> {
+    pub fn cases(&self) -> impl Iterator<Item = &[Cell<D>]> {
         self.0
             .chunk_by(|a, b| (a.workload, a.size) == (b.workload, b.size))
     }
 
     /// The geometric mean of a figure over the cells of one subject.
-    pub fn mean(&self, subject: &str, figure: fn(&Cell) -> f64) -> Option<f64> {
+    pub fn mean(&self, subject: &str, figure: fn(&Cell<D>) -> f64) -> Option<f64> {
         geometric_mean(self.of(subject).map(figure))
     }
 
@@ -120,7 +122,7 @@ impl Grid {
     }
 
     /// A row per case and a column per subject. A case with nothing to show is left out.
-    pub fn table(&self, title: &str, show: impl Fn(&Cell) -> Option<String>) -> Table {
+    pub fn table(&self, title: &str, show: impl Fn(&Cell<D>) -> Option<String>) -> Table {
         let subjects = self.subjects().map(|cell| cell.subject).collect_vec();
         let mut table = Table::new(
             title,
@@ -152,42 +154,13 @@ impl Grid {
         .note("The median of the repeats, ± half their range.")
     }
 
-    /// The cases in which our fastest subject is under `limit` times as fast as the fastest peer,
-    /// worst first.
-    pub fn gaps_table(&self, title: &str, limit: f64) -> Table {
-        let header = [
-            "case",
-            "ours",
-            "best peer",
-            "our ns",
-            "peer's ns",
-            "our speed",
-        ];
-        let mut table = Table::new(title, 3, header);
-        let gaps = self.cases().filter_map(|case| {
-            let best = |ours| fastest(case.iter().filter(|cell| cell.ours == ours));
-            let (ours, peer) = best(true).zip(best(false))?;
-            Some((peer.time() / ours.time(), ours, peer))
-        });
-        for (speed, ours, peer) in gaps
-            .filter(|gap| gap.0 < limit)
-            .sorted_by(|a, b| a.0.total_cmp(&b.0))
-        {
-            let [our_time, peer_time] = [ours, peer].map(|cell| format::number(cell.time()));
-            table.row([
-                ours.case(),
-                ours.subject.into(),
-                peer.subject.into(),
-                our_time,
-                peer_time,
-                format::ratio(speed),
-            ]);
-        }
-        table
-    }
-
     /// A panel per case.
-    pub fn chart(&self, title: &str, figure: fn(&Cell) -> f64, show: fn(f64) -> String) -> Chart {
+    pub fn chart(
+        &self,
+        title: &str,
+        figure: fn(&Cell<D>) -> f64,
+        show: fn(f64) -> String,
+    ) -> Chart {
         let panels = self.cases().map(|case| Panel {
             title: case[0].case(),
             bars: case.iter().map(|cell| bar(cell, figure(cell))).collect(),
@@ -218,7 +191,7 @@ impl Grid {
     }
 }
 
-fn bar(cell: &Cell, value: f64) -> Bar {
+fn bar<D>(cell: &Cell<D>, value: f64) -> Bar {
     Bar {
         label: cell.subject.into(),
         value,
@@ -227,7 +200,7 @@ fn bar(cell: &Cell, value: f64) -> Bar {
 }
 
 /// The fastest of `cells`.
-pub fn fastest<'a>(cells: impl IntoIterator<Item = &'a Cell>) -> Option<&'a Cell> {
+pub fn fastest<'a, D>(cells: impl IntoIterator<Item = &'a Cell<D>>) -> Option<&'a Cell<D>> {
     cells
         .into_iter()
         .min_by(|a, b| a.time().total_cmp(&b.time()))

@@ -5,6 +5,7 @@
 //! script, so random numbers cost nothing while the clock runs and every run is checked.
 
 pub mod cell;
+pub mod gap;
 pub mod grid;
 pub mod replay;
 pub mod script;

@@ -1,10 +1,9 @@
 //! The one loop that drives every subject.
 
-use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use super::script::{Call, Key, Script, Tally};
-use super::subjects::{Item, Setup, Subject};
+use super::script::{Call, Key, Nanos, Script, Tally};
+use super::subjects::{KeyedSubject, Setup};
 use crate::memory::Meter;
 
 /// The clock is read once per step of this many operations and polls. Reading it around every
@@ -38,16 +37,23 @@ pub struct Run {
 }
 
 /// Plays `script` on a new `S`.
-pub fn replay<S: Subject>(script: &Script, mode: Mode) -> Run {
+pub fn replay<S: KeyedSubject>(script: &Script, mode: Mode) -> Run {
+    replay_on_clock::<S>(script, mode, None)
+}
+
+/// Like [`replay`], for a subject that reads a clock. `set_clock` is called before each poll, and
+/// the time it takes is not counted.
+pub fn replay_on_clock<S: KeyedSubject>(
+    script: &Script,
+    mode: Mode,
+    set_clock: Option<&dyn Fn(Nanos)>,
+) -> Run {
     // The harness's own memory is allocated and touched before the measurement starts.
-    let keys = if script.needs_handles() {
-        script.keys
-    } else {
-        0
-    };
     let most_steps = (script.calls.len() + script.operations as usize) / CALLS_PER_STEP as usize;
     let mut player = Player::<S> {
-        handles: (0..keys).map(|_| black_box(None)).collect(),
+        table: S::table(script),
+        set_clock,
+        uncounted: Duration::ZERO,
         steps: vec![u32::MAX; most_steps + 1],
         step_start: Instant::now(),
         calls_left: CALLS_PER_STEP,
@@ -59,7 +65,7 @@ pub fn replay<S: Subject>(script: &Script, mode: Mode) -> Run {
 
     let meter = Meter::start();
     let start = Instant::now();
-    let mut subject = S::new(Setup {
+    let mut subject = S::create(Setup {
         capacity: (!mode.grow).then_some(script.peak),
         longest_delay: script.longest_delay,
     });
@@ -78,7 +84,7 @@ pub fn replay<S: Subject>(script: &Script, mode: Mode) -> Run {
     drop(subject);
 
     Run {
-        elapsed: start.elapsed(),
+        elapsed: start.elapsed().saturating_sub(player.uncounted),
         peak_bytes: meter.peak_bytes(),
         steps: player.steps,
         settled_allocations,
@@ -87,9 +93,10 @@ pub fn replay<S: Subject>(script: &Script, mode: Mode) -> Run {
     }
 }
 
-struct Player<S: Subject> {
-    /// By key. Empty if the script needs none.
-    handles: Vec<Option<S::Handle>>,
+struct Player<'a, S: KeyedSubject> {
+    table: Vec<S::Entry>,
+    set_clock: Option<&'a dyn Fn(Nanos)>,
+    uncounted: Duration,
     steps: Vec<u32>,
     step_start: Instant,
     calls_left: u32,
@@ -97,53 +104,47 @@ struct Player<S: Subject> {
     tally: Tally,
 }
 
-impl<S: Subject> Player<S> {
+impl<S: KeyedSubject> Player<'_, S> {
     #[inline(never)]
     fn play(&mut self, subject: &mut S, first_index: usize, calls: &[Call]) {
         for (index, &call) in (first_index..).zip(calls) {
             match call {
-                Call::Set(key, deadline) => match self.handles.get_mut(key as usize) {
-                    None => subject.schedule_and_forget(deadline, S::Item::new(key)),
-                    Some(entry) => {
-                        *entry = Some(match entry.take() {
-                            None => subject.schedule(deadline, S::Item::new(key)),
-                            Some(handle) => {
-                                self.tally.counts.rescheduled += 1;
-                                subject.reschedule(handle, deadline)
-                            }
-                        });
-                    }
-                },
+                Call::Set(key, deadline) => {
+                    let was_pending = subject.set(&mut self.table, key, deadline);
+                    self.tally.counts.rescheduled += u64::from(was_pending);
+                }
                 Call::Cancel(key) => {
-                    let item = self
-                        .take_handle(key)
-                        .and_then(|handle| subject.cancel(handle));
-                    self.tally.counts.cancelled += u64::from(item.map(Item::key) == Some(key));
+                    let removed = subject.remove(&mut self.table, key);
+                    self.tally.counts.cancelled += u64::from(removed == Some(key));
                 }
                 Call::Poll(now) => {
-                    subject.advance(now);
-                    while let Some(item) = subject.pop_due(now) {
-                        let key = item.key();
+                    self.set_clock(now);
+                    while let Some(key) = subject.pop(&mut self.table, now) {
                         self.tally.fire(key, now);
-                        if let Some(handle) = self.take_handle(key) {
-                            subject.release(handle);
-                        }
                         if let Some(deliveries) = &mut self.deliveries {
                             deliveries.push((index, key));
                         }
                         self.count_call();
                     }
                 }
-                Call::Peek => self.tally.peek(subject.peek()),
-                Call::NextWakeup => subject.next_wakeup(),
+                Call::Peek => self.tally.peek(subject.earliest()),
+                Call::NextWakeup => subject.plan_sleep(),
             }
             self.count_call();
         }
     }
 
     #[inline]
-    fn take_handle(&mut self, key: Key) -> Option<S::Handle> {
-        self.handles.get_mut(key as usize)?.take()
+    fn set_clock(&mut self, now: Nanos) {
+        if let Some(set_clock) = self.set_clock {
+            // Half a reading falls outside `start..end` at either side, so one more is left out.
+            let start = Instant::now();
+            let one_reading = start.elapsed();
+            set_clock(now);
+            let taken = start.elapsed() + one_reading;
+            self.uncounted += taken;
+            self.step_start += taken;
+        }
     }
 
     #[inline]

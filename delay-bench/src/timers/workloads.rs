@@ -29,64 +29,46 @@ const BUSY_SIZE: Key = 100_000;
 pub struct Workload {
     /// The name that `--workload` matches.
     pub name: &'static str,
-    /// What happens, in a sentence.
-    pub about: &'static str,
-    /// How the deadlines lie.
-    pub deadlines: Deadlines,
     /// Plays the workload.
     pub play: fn(&mut Load),
-}
-
-/// How a workload's deadlines lie, which decides what its worst step means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Deadlines {
-    /// Spread out, and reached in steps of a millisecond.
-    Spread,
-    /// Many are the same.
-    Burst,
-    /// Reached by jumps of the clock.
-    Jumps,
 }
 
 /// The workloads that the headline figures are means of.
 pub const STANDARD: [Workload; 6] = [
     Workload {
         name: "fill-drain",
-        about: "Schedule every timer 1 ms to 10 s ahead, then let them all fire.",
-        deadlines: Deadlines::Spread,
         play: fill_and_drain,
     },
     Workload {
         name: "steady",
-        about: "Each timer that fires is replaced by one 1 ms to 10 s ahead.",
-        deadlines: Deadlines::Spread,
         play: steady,
     },
     Workload {
         name: "timeouts",
-        about: "Requests with timeouts of 2 to 5 s, about 95% of them cancelled by a reply.",
-        deadlines: Deadlines::Spread,
-        play: |load| timeouts(load, |load| load.between(2 * SECOND, 5 * SECOND)),
+        play: timeouts,
     },
     Workload {
         name: "keep-alive",
-        about: "Traffic keeps postponing each connection's own idle timeout of 30 to 60 s.",
-        deadlines: Deadlines::Spread,
         play: keep_alive,
     },
     Workload {
         name: "burst",
-        about: "Every timer has the same deadline.",
-        deadlines: Deadlines::Burst,
         play: burst,
     },
     Workload {
         name: "wide",
-        about: "Delays from 1 ms to 3 days; the clock jumps to each deadline, then over the last two days.",
-        deadlines: Deadlines::Jumps,
         play: wide,
     },
+];
+
+/// What happens in each of [`STANDARD`].
+pub const DESCRIPTIONS: [&str; STANDARD.len()] = [
+    "Schedule every timer 1 ms to 10 s ahead, then let them all fire.",
+    "Each timer that fires is replaced by one 1 ms to 10 s ahead.",
+    "Requests with timeouts of 2 to 5 s, about 95% of them cancelled by a reply.",
+    "Traffic keeps postponing each connection's own idle timeout of 30 to 60 s.",
+    "Every timer has the same deadline.",
+    "Delays from 1 ms to 3 days; the clock jumps to each deadline, then over the last two days.",
 ];
 
 impl Workload {
@@ -191,7 +173,7 @@ impl Load {
     }
 }
 
-fn fill_and_drain(load: &mut Load) {
+pub(crate) fn fill_and_drain(load: &mut Load) {
     load.rounds(|load| {
         load.fill();
         load.drain();
@@ -208,8 +190,12 @@ pub(crate) fn steady(load: &mut Load) {
     load.drain();
 }
 
+pub(crate) fn timeouts(load: &mut Load) {
+    timeouts_of(load, |load| load.between(2 * SECOND, 5 * SECOND));
+}
+
 /// A reply comes after a second on average, and the next request takes its place.
-pub(crate) fn timeouts(load: &mut Load, timeout: fn(&mut Load) -> Nanos) {
+pub(crate) fn timeouts_of(load: &mut Load, timeout: fn(&mut Load) -> Nanos) {
     for key in 0..load.size {
         let deadline = timeout(load);
         load.recorder.set(key, deadline);
@@ -231,7 +217,7 @@ pub(crate) fn timeouts(load: &mut Load, timeout: fn(&mut Load) -> Nanos) {
 }
 
 /// A connection has traffic every 20 s on average, so some go idle and connect again.
-fn keep_alive(load: &mut Load) {
+pub(crate) fn keep_alive(load: &mut Load) {
     let timeouts: Vec<Nanos> = (0..load.size)
         .map(|_| load.between(30 * SECOND, 60 * SECOND))
         .collect();

@@ -139,8 +139,8 @@ fn outcome_table(script: &Script, outcomes: &[Outcome]) -> Table {
             counts.rescheduled.to_string(),
             fired_early.to_string(),
             format::with_spread(&cell.ns_per_operation),
-            format::nanos(cell.worst_step_ns),
-            format::number(cell.bytes_per_timer),
+            format::nanos(cell.worst_step()),
+            format::number(cell.bytes()),
         ]);
     }
     let mut findings = outcomes
@@ -170,11 +170,11 @@ fn advice(script: &Script, grid: &Grid) -> Table {
         }
         table.row(["speed", best.subject, &because]);
     }
-    if let Some(best) = ours().min_by(|a, b| a.bytes_per_timer.total_cmp(&b.bytes_per_timer)) {
+    if let Some(best) = ours().min_by(|a, b| a.bytes().total_cmp(&b.bytes())) {
         table.row([
             "memory",
             best.subject,
-            &format!("{} per timer", format::bytes(best.bytes_per_timer)),
+            &format!("{} per timer", format::bytes(best.bytes())),
         ]);
     }
     if script.operations < RELIABLE_OPERATIONS {

@@ -58,7 +58,7 @@ fn the_example_trace_gives_the_same_counts_on_every_backend() {
     );
     let mut outcomes = results(&out.path().join("trace.json"));
     outcomes.retain(|outcome| outcome["ours"] == true);
-    assert!(!outcomes.is_empty());
+    assert_eq!(outcomes.len(), 3);
     for outcome in outcomes {
         let counts = ["fired", "cancelled", "rescheduled"].map(|name| outcome[name].clone());
         assert_eq!(counts, [298, 300, 593]);
@@ -75,5 +75,19 @@ fn a_missing_trace_is_named() {
         String::from_utf8(output.stderr)
             .unwrap()
             .contains("nowhere.csv")
+    );
+}
+
+#[test]
+fn every_driver_delivers_on_the_real_clock() {
+    let out = tempfile::tempdir().unwrap();
+    let output = bench(out.path(), "drivers -w four-producers,tasks -n 3 -r 1");
+    assert!(output.status.success(), "{output:?}");
+    let cells = results(&out.path().join("drivers.json"));
+    assert_eq!(cells.len(), 5);
+    assert!(
+        cells
+            .iter()
+            .all(|cell| cell["lateness_median_ns"].as_f64() >= Some(0.0))
     );
 }

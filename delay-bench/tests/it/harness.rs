@@ -3,7 +3,7 @@
 use delay_bench::timers::cell::check;
 use delay_bench::timers::replay::{Mode, replay};
 use delay_bench::timers::script::{Call, Nanos};
-use delay_bench::timers::subjects::{BTree, Promise, Setup, Subject, schedulers};
+use delay_bench::timers::subjects::{BTree, Promise, Setup, Subject, maps, schedulers, streams};
 use delay_bench::timers::workloads::{STANDARD, Workload};
 use rstest::rstest;
 
@@ -15,14 +15,20 @@ fn workload(name: &str) -> Workload {
 }
 
 #[rstest]
-fn every_scheduler_delivers_every_workload(
+fn every_subject_delivers_every_workload(
     #[values(1, 300)] size: usize,
     #[values(false, true)] grow: bool,
 ) {
     for workload in STANDARD {
         let script = workload.script_of_length(size, 3_000);
         assert_eq!(script.peak, size, "{}", workload.name);
-        for contender in schedulers::<u64>() {
+        for contender in [
+            schedulers::<u64>(),
+            streams::contenders::<u64>(),
+            maps::contenders::<u64>(),
+        ]
+        .concat()
+        {
             let run = (contender.replay)(&script, Mode { grow, log: false });
             check(contender.promise, &script, &run)
                 .unwrap_or_else(|error| panic!("{} on {}: {error}", contender.name, workload.name));

@@ -2,17 +2,23 @@
 
 mod backend;
 mod binary_heap;
-mod nexus;
+mod item;
+mod keyed;
+pub mod maps;
+pub mod nexus;
 mod ordered_maps;
+pub mod streams;
 
 use super::replay::{Mode, Run, replay};
-use super::script::{Key, Nanos, Script};
+use super::script::{Nanos, Script};
 
 pub use backend::Backend;
 pub use binary_heap::Tombstones;
+pub use item::{Item, Kibibyte};
+pub use keyed::KeyedSubject;
 pub use ordered_maps::{BTree, CrossbeamSkipList};
 
-/// Something that holds timers.
+/// Something that holds timers and names them by handle.
 pub trait Subject {
     /// What a timer carries.
     type Item: Item;
@@ -37,10 +43,6 @@ pub trait Subject {
     /// Moves a pending timer.
     fn reschedule(&mut self, handle: Self::Handle, deadline: Nanos) -> Self::Handle;
 
-    /// Moves the clock, if the subject has one, before the calls to [`Self::pop_due`].
-    #[inline]
-    fn advance(&mut self, _now: Nanos) {}
-
     /// Removes a timer that is due.
     fn pop_due(&mut self, now: Nanos) -> Option<Self::Item>;
 
@@ -48,7 +50,7 @@ pub trait Subject {
     #[inline]
     fn release(&mut self, _handle: Self::Handle) {}
 
-    /// The earliest deadline.
+    /// The earliest deadline. Only subjects that promise [`Promise::Order`] are asked.
     fn peek(&mut self) -> Option<Nanos>;
 
     /// Works out how long a caller may sleep. Subjects may differ in the answer.
@@ -65,26 +67,6 @@ pub struct Setup {
     pub capacity: Option<usize>,
     /// The longest delay to expect.
     pub longest_delay: Nanos,
-}
-
-/// What a timer carries: its key, and perhaps ballast.
-pub trait Item: Send + Unpin + 'static {
-    /// The item for `key`.
-    fn new(key: Key) -> Self;
-    /// The key that the item was made for.
-    fn key(self) -> Key;
-}
-
-impl Item for u64 {
-    #[inline]
-    fn new(key: Key) -> Self {
-        key.into()
-    }
-
-    #[inline]
-    fn key(self) -> Key {
-        self as Key
-    }
 }
 
 /// How much of a subject's output is checked. Each level includes those before it.
@@ -115,7 +97,7 @@ pub struct Contender {
 
 impl Contender {
     /// One of this workspace's subjects.
-    pub fn ours<S: Subject>(name: &'static str) -> Self {
+    pub fn ours<S: KeyedSubject>(name: &'static str) -> Self {
         Self {
             name,
             ours: true,
@@ -125,7 +107,7 @@ impl Contender {
     }
 
     /// A subject to compare with.
-    pub fn peer<S: Subject>(name: &'static str, promise: Promise) -> Self {
+    pub fn peer<S: KeyedSubject>(name: &'static str, promise: Promise) -> Self {
         Self {
             name,
             ours: false,

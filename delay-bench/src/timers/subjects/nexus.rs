@@ -3,10 +3,12 @@
 use std::time::{Duration, Instant};
 
 use nexus_timer::store::SlabStore;
-use nexus_timer::{BoundedWheel, TimerHandle, TimerWheel, Wheel, WheelBuilder, WheelEntry};
+use nexus_timer::{
+    BoundedTimeoutQueue, BoundedWheel, TimerHandle, TimerWheel, Wheel, WheelBuilder, WheelEntry,
+};
 
 use super::{Contender, Item, Promise, Setup, Subject};
-use crate::timers::replay::replay;
+use crate::timers::replay::{Mode, replay};
 use crate::timers::script::Nanos;
 use crate::timers::workloads::SECOND;
 
@@ -21,9 +23,27 @@ pub fn wheel<T: Item>() -> Contender {
     Contender {
         replay: |script, mode| match mode.grow {
             true => replay::<Nexus<T, Wheel<T>>>(script, mode),
-            false => replay::<Nexus<T, BoundedWheel<T>>>(script, mode),
+            false => replay::<Bounded<T>>(script, mode),
         },
-        ..Contender::peer::<Nexus<T, BoundedWheel<T>>>("nexus-timer", Promise::Items)
+        ..Contender::peer::<Bounded<T>>("nexus-timer", Promise::Items)
+    }
+}
+
+/// The list that nexus-timer offers for loads in which every timer has the same timeout.
+/// It is always given its capacity.
+pub fn timeout_queue() -> Contender {
+    type Queue = Nexus<u64, BoundedTimeoutQueue<u64>>;
+    Contender {
+        replay: |script, mode| {
+            replay::<Queue>(
+                script,
+                Mode {
+                    grow: false,
+                    ..mode
+                },
+            )
+        },
+        ..Contender::peer::<Queue>("nexus-TimeoutQueue", Promise::Items)
     }
 }
 
@@ -64,18 +84,45 @@ impl<T> Build for BoundedWheel<T> {
     }
 }
 
-struct Nexus<T, W> {
+/// The wheel on fixed-size storage.
+pub type Bounded<T> = Nexus<T, BoundedWheel<T>>;
+
+/// One of nexus-timer's structures.
+#[derive(Debug)]
+pub struct Nexus<T, W> {
     timers: W,
     epoch: Instant,
-    due: Vec<T>,
-    /// Whether the last poll may have left due timers behind.
-    more_due: bool,
+    due: Batch<T>,
 }
 
 impl<T, W> Nexus<T, W> {
     #[inline]
     fn instant(&self, time: Nanos) -> Instant {
         self.epoch + Duration::from_nanos(time)
+    }
+}
+
+/// Hands out one at a time what a poll returns in bulk.
+#[derive(Debug)]
+struct Batch<T> {
+    items: Vec<T>,
+    /// Whether the last poll took everything that was due.
+    is_last: bool,
+}
+
+impl<T> Batch<T> {
+    const EMPTY: Self = Self {
+        items: Vec::new(),
+        is_last: false,
+    };
+
+    #[inline]
+    fn next(&mut self, poll: impl FnOnce(&mut Vec<T>) -> usize) -> Option<T> {
+        if self.items.is_empty() && !self.is_last {
+            self.is_last = poll(&mut self.items) < BATCH;
+        }
+        self.is_last &= !self.items.is_empty();
+        self.items.pop()
     }
 }
 
@@ -91,8 +138,7 @@ where
         Self {
             timers: Build::build(setup, epoch),
             epoch,
-            due: Vec::new(),
-            more_due: false,
+            due: Batch::EMPTY,
         }
     }
 
@@ -117,20 +163,11 @@ where
     }
 
     #[inline]
-    fn advance(&mut self, _: Nanos) {
-        self.more_due = true;
-    }
-
-    #[inline]
     fn pop_due(&mut self, now: Nanos) -> Option<T> {
-        if self.due.is_empty() && self.more_due {
-            let now = self.instant(now);
-            self.more_due = self
-                .timers
-                .poll_and_rebalance_with_limit(now, BATCH, &mut self.due)
-                == BATCH;
-        }
-        self.due.pop()
+        self.due.next(|items| {
+            let now = self.epoch + Duration::from_nanos(now);
+            self.timers.poll_and_rebalance_with_limit(now, BATCH, items)
+        })
     }
 
     #[inline]
@@ -138,7 +175,7 @@ where
         self.timers.free(handle);
     }
 
-    /// Only a lower bound, so this subject sits out workloads that peek.
+    /// Only a lower bound.
     fn peek(&mut self) -> Option<Nanos> {
         self.timers
             .next_deadline()
@@ -148,5 +185,59 @@ where
     #[inline]
     fn next_wakeup(&mut self) {
         std::hint::black_box(self.timers.next_deadline());
+    }
+}
+
+/// The queue adds its timeout to the time of scheduling. Running its clock this far ahead of the
+/// script's lets the deadline stand for that time, whatever the workload's timeout is.
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(1);
+
+impl Subject for Nexus<u64, BoundedTimeoutQueue<u64>> {
+    type Item = u64;
+    type Handle = TimerHandle<u64>;
+
+    fn new(setup: Setup) -> Self {
+        let epoch = Instant::now();
+        let timers =
+            BoundedTimeoutQueue::bounded(QUEUE_TIMEOUT, setup.capacity.unwrap_or(1), epoch);
+        Self {
+            timers,
+            epoch,
+            due: Batch::EMPTY,
+        }
+    }
+
+    #[inline]
+    fn schedule(&mut self, deadline: Nanos, item: u64) -> Self::Handle {
+        self.timers.schedule(self.instant(deadline), item)
+    }
+
+    #[inline]
+    fn cancel(&mut self, handle: Self::Handle) -> Option<u64> {
+        self.timers.cancel(handle)
+    }
+
+    #[inline]
+    fn reschedule(&mut self, handle: Self::Handle, deadline: Nanos) -> Self::Handle {
+        let item = self.cancel(handle).expect("the timer is pending");
+        self.schedule(deadline, item)
+    }
+
+    #[inline]
+    fn pop_due(&mut self, now: Nanos) -> Option<u64> {
+        self.due.next(|items| {
+            let now = self.epoch + (Duration::from_nanos(now) + QUEUE_TIMEOUT);
+            self.timers.poll_with_limit(now, BATCH, items)
+        })
+    }
+
+    #[inline]
+    fn release(&mut self, handle: Self::Handle) {
+        self.timers.free(handle);
+    }
+
+    fn peek(&mut self) -> Option<Nanos> {
+        let deadline = self.timers.next_deadline()?;
+        Some((deadline - self.epoch - QUEUE_TIMEOUT).as_nanos() as Nanos)
     }
 }

@@ -19,7 +19,7 @@ pub type CrossbeamSkipList<T> = Ordered<SkipMap<Position, Cell<Option<T>>>>;
 /// A scheduler made of an ordered map.
 #[derive(Debug)]
 pub struct Ordered<M> {
-    pub(crate) map: M,
+    map: M,
     sequence: u64,
 }
 

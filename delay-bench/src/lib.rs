@@ -9,6 +9,7 @@ pub mod options;
 pub mod progress;
 pub mod report;
 pub mod schedulers;
+#[cfg(feature = "shapes")]
 pub mod shapes;
 pub mod stats;
 pub mod timers;

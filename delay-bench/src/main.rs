@@ -9,11 +9,14 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{Parser, Subcommand};
 use delay_bench::options::Options;
 use delay_bench::report::{Report, Section};
-use delay_bench::{drivers, schedulers, shapes, trace};
+use delay_bench::{drivers, schedulers, trace};
 
 /// Measures this workspace beside its peers. With no suite named: schedulers, then drivers.
 #[derive(Debug, Parser)]
 #[command(name = "cargo xtask bench", bin_name = "cargo xtask bench")]
+#[command(
+    after_help = "The suites `shapes` and `durable` are built, and listed above, only when they are named."
+)]
 struct Arguments {
     #[command(subcommand)]
     suite: Option<Suite>,
@@ -46,6 +49,7 @@ enum Suite {
     /// The stream, the map, the queue and the executor, and their peers
     Drivers,
     /// Unusual loads and every other operation, with the gaps to the best peer
+    #[cfg(feature = "shapes")]
     Shapes,
 }
 
@@ -107,9 +111,10 @@ fn measure(arguments: &Arguments) -> Result<(&'static str, Vec<Section>)> {
             options.check_names(&[drivers::names()])?;
             ("drivers", drivers::run(options)?)
         }
+        #[cfg(feature = "shapes")]
         (Some(Suite::Shapes), None) => {
-            options.check_names(&[shapes::names()])?;
-            ("shapes", shapes::run(options)?)
+            options.check_names(&[delay_bench::shapes::names()])?;
+            ("shapes", delay_bench::shapes::run(options)?)
         }
         (Some(Suite::Schedulers), None) => {
             options.check_names(&[schedulers::names()])?;

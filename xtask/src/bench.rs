@@ -7,9 +7,11 @@ use crate::{Result, process};
 pub fn run(arguments: &[OsString]) -> Result {
     let mut cargo = process::cargo();
     cargo.args(["run", "--release", "--package", "delay-bench"]);
-    // The durable peers take minutes to build, so only their own suite pays for them.
-    if arguments.iter().any(|argument| argument == "durable") {
-        cargo.args(["--features", "durable"]);
+    // These suites are slow to build, so each is a feature that only its own run pays for.
+    for suite in ["durable", "shapes"] {
+        if arguments.iter().any(|argument| argument == suite) {
+            cargo.args(["--features", suite]);
+        }
     }
     if cargo.arg("--").args(arguments).status()?.success() {
         Ok(())

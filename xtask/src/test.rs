@@ -19,12 +19,12 @@ pub fn run(arguments: &[OsString]) -> Result {
 
     process::run(
         process::cargo()
-            .args(["test", "--package", "delay-bench"])
+            .args(["test", "--package", "delay-bench", "--features", "shapes"])
             .args(arguments),
     )
 }
 
-/// The one feature of `delay-bench` only adds peers, which take minutes to build.
+/// The `durable` feature of `delay-bench` only adds peers, which take minutes to build.
 fn test_product() -> Command {
     let mut cargo = process::cargo();
     cargo.args([

@@ -1,12 +1,13 @@
 //! The request and result of `lua/put.lua`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use super::runner::Runner;
 use super::wire::{Pack, Reader, unreadable};
 use super::{record, scripts};
 use crate::store::{Conflict, Put, PutReply};
-use crate::{Outcome, Result, Scheduled};
+use crate::{Id, Outcome, Result, Scheduled, Timestamp, When};
 
 pub(super) async fn put(runner: &Runner, queue: &str, puts: Vec<Put>) -> Result<PutReply> {
     if puts.is_empty() {
@@ -25,16 +26,17 @@ pub(super) async fn put(runner: &Runner, queue: &str, puts: Vec<Put>) -> Result<
         for &(group, version) in &checks {
             fields.text(group).u48(version);
         }
-        puts.iter().for_each(|put| pack_fields(fields, put));
+        pack_runs(fields, &puts);
     });
     add_arguments(&mut request.command, &puts);
     let result: Vec<u8> = request.send().await?;
 
     let mut reader = Reader(&result);
-    if reader.number(1)? == 0 {
-        return reader.rest(read_scheduled).map(PutReply::Stored);
+    let (stale, now) = (reader.number(1)? == 1, reader.clock()?);
+    if !stale {
+        return read_scheduled(reader, &puts, now).map(PutReply::Stored);
     }
-    let (now, mut rules) = (reader.clock()?, HashMap::new());
+    let mut rules = HashMap::new();
     for (group, _) in checks {
         if let (Some(group), Some(found)) = (group, reader.rules()?) {
             rules.insert(group.to_owned(), found);
@@ -43,22 +45,37 @@ pub(super) async fn put(runner: &Runner, queue: &str, puts: Vec<Put>) -> Result<
     Ok(PutReply::Stale { puts, now, rules })
 }
 
-fn pack_fields(fields: &mut Vec<u8>, put: &Put) {
-    let plain = record::is_plain(put);
-    fields.u8(match put.conflict {
-        Conflict::Replace => 0,
-        Conflict::Keep => 1,
-        Conflict::ReplaceOnly(_) => 2,
+/// What the script reads once for neighbouring messages that have it in common.
+#[derive(PartialEq)]
+struct Run<'a> {
+    conflict: Conflict,
+    repeats_key: bool,
+    wanted: When,
+    /// For full records: held until, the group, and whether there is a blob.
+    full: Option<(Timestamp, Option<&'a str>, bool)>,
+}
+
+fn pack_runs(fields: &mut Vec<u8>, puts: &[Put]) {
+    let mut keys = HashSet::with_capacity(puts.len());
+    let runs = puts.iter().map(|put| Run {
+        conflict: put.conflict,
+        repeats_key: put.key.as_deref().is_some_and(|key| !keys.insert(key)),
+        wanted: put.timing.wanted,
+        full: (!record::is_plain(put))
+            .then(|| (put.timing.held_until, put.group.as_deref(), record::blob(put).is_some())),
     });
-    fields.u8((!plain).into()).when(put.timing.wanted);
-    if !plain {
-        fields
-            .time(put.timing.held_until)
-            .text(put.group.as_deref());
-        fields.u8(record::blob(put).is_some().into());
-    }
-    if let Conflict::ReplaceOnly(only) = put.conflict {
-        fields.u48(only.map_or(0, |id| id.0));
+    for alike in runs.collect::<Vec<_>>().chunk_by(Run::eq) {
+        let run = &alike[0];
+        let (conflict, only) = match run.conflict {
+            Conflict::Replace => (0, None),
+            Conflict::Keep => (1, None),
+            Conflict::ReplaceOnly(only) => (2, only),
+        };
+        fields.u16(alike.len()).u8(conflict).u48(only.map_or(0, |id| id.0));
+        fields.u8(run.repeats_key.into()).when(run.wanted).u8(run.full.is_some().into());
+        if let Some((held_until, group, has_blob)) = run.full {
+            fields.time(held_until).text(group).u8(has_blob.into());
+        }
     }
 }
 
@@ -80,15 +97,21 @@ fn add_arguments(command: &mut redis::Cmd, puts: &[Put]) {
     }
 }
 
-fn read_scheduled(reader: &mut Reader<'_>) -> Result<Scheduled> {
-    Ok(Scheduled {
-        id: reader.id()?,
-        deadline: reader.time()?,
-        outcome: match reader.number(1)? {
-            0 => Outcome::Created,
-            1 => Outcome::Replaced,
-            2 => Outcome::Kept,
-            _ => return Err(unreadable()),
-        },
-    })
+fn read_scheduled(mut reader: Reader<'_>, puts: &[Put], now: Duration) -> Result<Vec<Scheduled>> {
+    let ids = reader.id()?.0 + 1..;
+    let created = |(id, put): (u64, &Put)| Scheduled {
+        id: Id(id),
+        deadline: put.timing.resolve(now).1,
+        outcome: Outcome::Created,
+    };
+    let mut answers: Vec<_> = ids.zip(puts).map(created).collect();
+    while !reader.0.is_empty() {
+        let place = reader.number(2)? as usize;
+        let answer = answers.get_mut(place.wrapping_sub(1)).ok_or_else(unreadable)?;
+        match (reader.number(1)?, reader.id()?, reader.time()?) {
+            (1, ..) => answer.outcome = Outcome::Replaced,
+            (_, id, deadline) => *answer = Scheduled { id, deadline, outcome: Outcome::Kept },
+        }
+    }
+    Ok(answers)
 }

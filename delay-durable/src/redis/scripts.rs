@@ -33,7 +33,6 @@ macro_rules! scripts {
             source: concat!(
                 "#!lua flags=", $flags, "\n",
                 include_str!("lua/lib/call.lua"),
-                include_str!("lua/lib/messages.lua"),
                 $(include_str!(concat!("lua/", $file, ".lua"))),*
             ),
             repeat: Repeat::$repeat,
@@ -44,16 +43,16 @@ macro_rules! scripts {
 
 // A full server refuses only what adds data. It could never be drained if it refused the rest.
 scripts! {
-    PUT: Confirmed, "", ["lib/leases", "put"];
-    SET_RULES: Confirmed, "", ["set_rules"];
-    EDIT: Confirmed, "allow-oom", ["lib/leases", "edit"];
-    CLEAR: Confirmed, "allow-oom", ["lib/leases", "clear"];
-    SET_PAUSED: Confirmed, "allow-oom", ["set_paused"];
-    SETTLE: Receipt, "allow-oom", ["lib/leases", "settle"];
-    RETIME: Receipt, "allow-oom", ["retime"];
-    CLAIM: Harmless, "allow-oom", ["lib/leases", "lib/entries", "claim"];
-    FIND: Harmless, "allow-oom", ["lib/leases", "lib/entries", "find"];
-    LIST: Harmless, "allow-oom", ["lib/leases", "lib/entries", "list"];
-    STATS: Harmless, "allow-oom", ["lib/leases", "stats"];
-    RULES: Harmless, "allow-oom", ["rules"];
+    PUT: Confirmed, "", ["put", "lib/messages", "lib/leases", "put_conflicts"];
+    SET_RULES: Confirmed, "", ["lib/messages", "set_rules"];
+    EDIT: Confirmed, "allow-oom", ["lib/messages", "lib/leases", "edit"];
+    CLEAR: Confirmed, "allow-oom", ["lib/messages", "lib/leases", "clear"];
+    SET_PAUSED: Confirmed, "allow-oom", ["lib/messages", "set_paused"];
+    SETTLE: Receipt, "allow-oom", ["lib/messages", "lib/leases", "settle"];
+    RETIME: Receipt, "allow-oom", ["lib/messages", "retime"];
+    CLAIM: Harmless, "allow-oom", ["lib/messages", "lib/leases", "lib/entries", "claim"];
+    FIND: Harmless, "allow-oom", ["lib/messages", "lib/leases", "lib/entries", "find"];
+    LIST: Harmless, "allow-oom", ["lib/messages", "lib/leases", "lib/entries", "list"];
+    STATS: Harmless, "allow-oom", ["lib/messages", "lib/leases", "stats"];
+    RULES: Harmless, "allow-oom", ["lib/messages", "rules"];
 }

@@ -13,7 +13,7 @@ use crate::store::{
 };
 use crate::{Entry, Result, State, Stats, Target, Timestamp, When};
 
-/// `BATCH` in `lua/lib/call.lua`. It keeps the slowest script to a few milliseconds.
+/// `BATCH` in `lua/lib/messages.lua`. It keeps the slowest script to a few milliseconds.
 const BATCH: usize = 256;
 /// In the order of their numbers in the scripts.
 const STATES: [State; 3] = [State::Waiting, State::InFlight, State::Dead];

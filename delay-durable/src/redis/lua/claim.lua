@@ -37,12 +37,18 @@ local function first_score(key)
   return tonumber(call('ZRANGE', key, '0', '0', 'WITHSCORES')[2]) or math.huge
 end
 
-local next_time = paused and math.huge or math.min(first_score(WAITING), first_score(LEASES))
-if next_time == math.huge and wake < next_time then
-  call('HDEL', META, 'wake')
-elseif next_time ~= wake then
-  call('HSET', META, 'wake', digits(next_time))
+local function note(field, old, new)
+  if new ~= old and new == math.huge then
+    call('HDEL', META, field)
+  elseif new ~= old then
+    call('HSET', META, field, digits(new))
+  end
 end
+
+local first_end = first_score(LEASES)
+local next_time = paused and math.huge or math.min(first_score(WAITING), first_end)
+note('lapse', lapse, first_end)
+note('wake', wake, next_time)
 
 local pass = last_version and call('ZRANGE', INDEX, '[p', '(q', 'BYLEX', 'LIMIT', '0', '1')[1]
 return {

@@ -56,7 +56,6 @@ local function edit()
     message.attempts, message.failure = 0, ''
   end
   enqueue(message, wanted, deadline)
-  wake_by(deadline)
   return DONE .. pack('>I6', deadline)
 end
 
@@ -65,4 +64,4 @@ local result = {}
 for i = 1, read('>I2') do
   result[i] = edit()
 end
-return finish(concat(result))
+return finish(concat(result), earliest)

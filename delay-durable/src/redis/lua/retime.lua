@@ -18,7 +18,6 @@ if done == pass then
     local message = load(moved)
     if message and (message.wanted or message.deadline) == wanted and state_of(message) == WAITS then
       enqueue(message, wanted, deadline)
-      wake_by(deadline)
     end
   end
   if done_time > time or done_time == time and done_id > id then
@@ -39,7 +38,7 @@ local last = messages[#messages]
 if not last or not page[1] and #ids < BATCH then
   call('HDEL', RULES, 'p' .. group)
   call('ZREM', INDEX, section('p', group))
-  return finish('')
+  return finish('', earliest)
 end
 return finish(pack('>I6I6I2', pass, now, micros) .. pack_bytes(rules_of({ group })[1])
-  .. pack('>I6c6', last.deadline, last.id) .. concat(page))
+  .. pack('>I6c6', last.deadline, last.id) .. concat(page), earliest)

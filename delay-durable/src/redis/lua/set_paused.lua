@@ -5,10 +5,8 @@
 
 if read('B') == 0 then
   call('HDEL', META, 'paused')
-  wake, hinted = 0, format
-elseif format then
-  set_meta('paused', '1')
-else
+  return finish('', 0)
+elseif not format then
   return redis.error_reply('NOQUEUE create the queue first')
 end
-return finish('')
+return finish('', nil, 'paused', '1')

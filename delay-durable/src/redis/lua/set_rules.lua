@@ -16,6 +16,4 @@ else
 end
 call('HSET', RULES, 'p' .. group, pack('>I6I6I6', version, 0, 0))
 call('ZADD', INDEX, '0', section('p', group))
-set_meta('last-version', digits(version))
-wake, hinted = 0, true
-return finish('')
+return finish('', 0, 'last-version', digits(version))

@@ -30,7 +30,9 @@ end
 
 -- `message` has been settled, and lends its key, group and payload.
 local function add_successor(message, wanted, deadline, recurrence)
-  local successor = parse(new_id(), message.record)
+  last_id = last_id + 1
+  call('HSET', META, 'last-id', digits(last_id))
+  local successor = parse(pack('>I6', last_id), message.record)
   successor.attempts, successor.failure, successor.recurrence = 0, '', recurrence
   enqueue(successor, wanted, deadline)
   if message.key ~= '' then
@@ -39,10 +41,9 @@ local function add_successor(message, wanted, deadline, recurrence)
   if message.blob_size > 0 then
     call('HSET', BLOBS, successor.id, call('HGET', BLOBS, message.id) or '')
   end
-  wake_by(deadline)
 end
 
-local result, acked, old_last_id = {}, {}, last_id
+local result, acked = {}, {}
 for i = 1, count do
   local token, action, refund, failure, wanted, deadline, version, recurrence
   token, action, position = decode('c8B', request, position)
@@ -78,12 +79,15 @@ for i = 1, count do
       acked[#acked + 1] = message
     elseif action == EXTEND then
       grant_lease(token .. id, id, deadline)
-      wake_by(deadline)
+      earliest = math.min(earliest, deadline)
+      if deadline < lapse then
+        lapse = deadline
+        call('HSET', META, 'lapse', digits(lapse))
+      end
     elseif land(message, refund) then
       if action == REQUEUE then
         message.failure = failure ~= '' and failure or message.failure
         enqueue(message, wanted, deadline)
-        wake_by(deadline)
       else
         bury(message, failure)
       end
@@ -109,7 +113,4 @@ for token, claim in pairs(claims) do
     shrink_lease(token, left)
   end
 end
-if last_id ~= old_last_id then
-  set_meta('last-id', digits(last_id))
-end
-return finish(concat(result))
+return finish(concat(result), earliest)

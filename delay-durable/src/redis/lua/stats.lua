@@ -4,7 +4,7 @@
 -- Result   { waiting, due, in flight, dead, milliseconds since the oldest became due or nil, paused }
 
 take_back_lapsed()
-local waiting, dead = call('ZCARD', WAITING), count_dead()
+local waiting, dead = call('ZCARD', WAITING), call('ZLEXCOUNT', INDEX, '[a', '(b')
 local due = call('ZCOUNT', WAITING, '-inf', digits(now))
 return {
   waiting,

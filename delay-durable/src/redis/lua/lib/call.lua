@@ -8,31 +8,21 @@
 -- `bytes` is I4c0 and `id` is c6. `optional` is `bytes` that are empty for none, and otherwise
 -- start with a byte 1. `clock` is I6 milliseconds and I2 microseconds.
 
+-- Lua makes every function here anew on each call, so this file has only what `put.lua` needs.
+
 -- CHANNEL is never a key. Declaring it makes a Cluster refuse the script while the slot is on the
 -- move; otherwise a script could empty a key, be redirected on its next use and stop halfway.
 local META, WAITING, RECORDS, HOLDERS, LEASES, LEASED, INDEX, BLOBS, RULES, CHANNEL = unpack(KEYS)
 
 local call, pack, decode, concat = redis.call, struct.pack, struct.unpack, table.concat
-local BATCH = 256
+local PLAIN, FULL = 0, 1
 local NEVER = 253402207200000
--- Twice the longest time for which a client repeats a call.
-local RECEIPT_MILLIS = 600000
 
 local caller, request = ARGV[1], ARGV[2]
 local call_number, manual_clock, now, position = decode('>I6BI6', request)
 
-local function advance(...)
-  position = select(-1, ...)
-  return ...
-end
-
--- The next fields of the request.
-local function read(format)
-  return advance(decode(format, request, position))
-end
-
-local format, last_id, last_version, wake, paused, receipt =
-  unpack(call('HMGET', META, 'format', 'last-id', 'last-version', 'wake', 'paused', caller))
+local format, last_id, last_version, wake, lapse, paused, receipt =
+  unpack(call('HMGET', META, 'format', 'last-id', 'last-version', 'wake', 'lapse', 'paused', caller))
 if format and format ~= '1' then
   return redis.error_reply('FORMAT ' .. format)
 end
@@ -70,48 +60,29 @@ local function resolve(millis, fraction)
   return math.min(now + millis + math.ceil((micros + fraction) / 1000), NEVER)
 end
 
--- One command for a whole list, which may be empty.
-local function call_all(command, key, list)
-  return list[1] and call(command, key, unpack(list)) or list
-end
+-- No consumer sleeps past `wake`, and no lease ends before `lapse`. Each claim sets both afresh.
+wake, lapse = tonumber(wake) or math.huge, tonumber(lapse) or math.huge
 
-local changed_meta = {}
-local function set_meta(field, value)
-  changed_meta[#changed_meta + 1] = field
-  changed_meta[#changed_meta + 1] = value
-end
-
--- No consumer sleeps past `wake`, the time that the latest claim or hint gave them all.
-local hinted
-wake = tonumber(wake) or math.huge
-local function wake_by(time)
-  if time < wake then
-    wake, hinted = time, true
+-- Ends a step that must not happen twice, keeping its result for a repeat of the call. `earliest`
+-- is the first time that it has made a claim worthwhile, if any. The rest are fields for META.
+local function finish(result, earliest, ...)
+  if not format then
+    return result
   end
-end
-
--- Each new caller drops a few old receipts, so their number follows that of the live callers.
-local function sweep_receipts()
-  local sample = call('HRANDFIELD', META, 16, 'WITHVALUES')
-  for i = 1, #sample, 2 do
-    if sample[i]:sub(1, 7) == 'caller:' and decode('>I6', sample[i + 1]) + RECEIPT_MILLIS < now then
-      call('HDEL', META, sample[i])
-    end
-  end
-end
-
--- Ends a step that must not happen twice, keeping its result for a repeat of the call.
-local function finish(result)
-  if hinted then
-    set_meta('wake', digits(wake))
+  if earliest and earliest < wake then
+    call('HSET', META, 'wake', digits(earliest))
     -- A user without the right to publish loses the hint, and must not lose the step.
     redis.pcall('SPUBLISH', CHANNEL, '')
   end
-  if format then
-    if not receipt then
-      sweep_receipts()
+  if not receipt then
+    -- Each new caller drops a few receipts that are twice as old as a call can get.
+    local sample = call('HRANDFIELD', META, '16', 'WITHVALUES')
+    for i = 1, #sample, 2 do
+      if sample[i]:sub(1, 7) == 'caller:' and decode('>I6', sample[i + 1]) + 600000 < now then
+        call('HDEL', META, sample[i])
+      end
     end
-    call('HSET', META, caller, pack('>I6I6', now, call_number) .. result, unpack(changed_meta))
   end
+  call('HSET', META, caller, pack('>I6I6', now, call_number) .. result, ...)
   return result
 end

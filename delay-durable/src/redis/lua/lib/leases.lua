@@ -30,7 +30,7 @@ end
 -- Takes up to a batch of ids out of the leases that end by `time`.
 local function revoke_leases(time)
   local taken = {}
-  for _, name in ipairs(call('ZRANGE', LEASES, '-inf', digits(time), 'BYSCORE', 'LIMIT', '0', BATCH)) do
+  for _, name in ipairs(call('ZRANGE', LEASES, '-inf', digits(time), 'BYSCORE', 'LIMIT', '0', digits(BATCH))) do
     local left = {}
     for _, id in ipairs(leased_ids(name)) do
       local list = #taken < BATCH and taken or left
@@ -64,7 +64,7 @@ local function land(message, refund)
 end
 
 local function take_back_lapsed()
-  if call('ZCOUNT', LEASES, '-inf', digits(now)) == 0 then
+  if now < lapse then
     return
   end
   local waiting = {}

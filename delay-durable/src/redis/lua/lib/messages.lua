@@ -1,9 +1,24 @@
 -- Records, and the indexes that follow from them. record.rs reads and writes the same layout.
 
-local PLAIN, FULL = 0, 1
+local BATCH = 256
 local WAITS, IN_FLIGHT, IS_DEAD = 0, 1, 2
 -- Marks. OUSTED is a cancelled message that has since lost its key; only those below it hold one.
 local UNMARKED, CANCELLED, OUSTED, SUPERSEDED, DEAD = 0, 1, 2, 3, 4
+
+local function advance(...)
+  position = select(-1, ...)
+  return ...
+end
+
+-- The next fields of the request.
+local function read(format)
+  return advance(decode(format, request, position))
+end
+
+-- One command for a whole list, which may be empty.
+local function call_all(command, key, list)
+  return list[1] and call(command, key, unpack(list)) or list
+end
 
 -- `attempts` leaves out the one in flight, so that a claim need not write the record.
 -- `recurrence` and `failure` stay as they are stored, in the form `optional`.
@@ -63,10 +78,6 @@ local function section(letter, name)
   return pack('>c1I2c0', letter, #name, name)
 end
 
-local function group_entry(group, deadline, id)
-  return pack('>c1I2c0I6c6', 'g', #group, group, deadline, id)
-end
-
 local function add_index_entries(entries, message)
   local group, id = message.group, message.id
   if message.mark == DEAD then
@@ -74,7 +85,7 @@ local function add_index_entries(entries, message)
     entries[#entries + 1] = group ~= '' and section('d', group) .. id or nil
     entries[#entries + 1] = message.key ~= '' and section('k', message.key) .. id or nil
   elseif message.mark == UNMARKED and group ~= '' then
-    entries[#entries + 1] = group_entry(group, message.deadline, id)
+    entries[#entries + 1] = pack('>c1I2c0I6c6', 'g', #group, group, message.deadline, id)
   end
   return entries
 end
@@ -97,15 +108,6 @@ local function scan(prefix, after, limit)
     ids[i] = entry:sub(-6)
   end
   return ids
-end
-
-local function count_dead()
-  return call('ZLEXCOUNT', INDEX, '[a', '(b')
-end
-
-local function new_id()
-  last_id = (last_id or 0) + 1
-  return pack('>I6', last_id)
 end
 
 -- Removes all but the messages' places in WAITING or in a lease.
@@ -142,6 +144,9 @@ local function set_mark(message, mark)
   save(message)
 end
 
+-- For `finish`.
+local earliest = math.huge
+
 -- Makes a message wait, whatever it did before.
 local function enqueue(message, wanted, deadline)
   unindex(message)
@@ -149,6 +154,7 @@ local function enqueue(message, wanted, deadline)
   index(message)
   save(message)
   call('ZADD', WAITING, digits(deadline), message.id)
+  earliest = math.min(earliest, deadline)
 end
 
 -- RULES has a group's rules under 'r' and its name, as an I6 version and then their bytes.

@@ -63,6 +63,10 @@ impl OpenOptions {
             None => Err(Error::Invalid(
                 "a store in a file needs the `sqlite` feature of delay-durable".into(),
             )),
+            #[cfg(feature = "redis")]
+            Some(scheme) if crate::redis::takes_scheme(scheme) => Ok(Arc::new(
+                crate::redis::RedisStore::open(&text, self.create, self.clock.clone()).await?,
+            )),
             Some(scheme) => Err(Error::Invalid(format!(
                 "cannot open a {scheme:?} URL: give a file's path, or a redis:// URL with the `redis` feature on"
             ))),

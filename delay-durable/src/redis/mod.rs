@@ -53,6 +53,12 @@ impl RedisStore {
     }
 }
 
+/// Whether a URL is meant for this store, which has the best words for any mistake in the rest.
+pub(crate) fn takes_scheme(scheme: &str) -> bool {
+    let scheme = scheme.trim_start().to_ascii_lowercase();
+    scheme.starts_with("redis") || scheme.starts_with("valkey")
+}
+
 impl fmt::Debug for RedisStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "RedisStore({})", self.runner.network.url())

@@ -61,8 +61,13 @@ fn pack_runs(fields: &mut Vec<u8>, puts: &[Put]) {
         conflict: put.conflict,
         repeats_key: put.key.as_deref().is_some_and(|key| !keys.insert(key)),
         wanted: put.timing.wanted,
-        full: (!record::is_plain(put))
-            .then(|| (put.timing.held_until, put.group.as_deref(), record::blob(put).is_some())),
+        full: (!record::is_plain(put)).then(|| {
+            (
+                put.timing.held_until,
+                put.group.as_deref(),
+                record::blob(put).is_some(),
+            )
+        }),
     });
     for alike in runs.collect::<Vec<_>>().chunk_by(Run::eq) {
         let run = &alike[0];
@@ -71,8 +76,14 @@ fn pack_runs(fields: &mut Vec<u8>, puts: &[Put]) {
             Conflict::Keep => (1, None),
             Conflict::ReplaceOnly(only) => (2, only),
         };
-        fields.u16(alike.len()).u8(conflict).u48(only.map_or(0, |id| id.0));
-        fields.u8(run.repeats_key.into()).when(run.wanted).u8(run.full.is_some().into());
+        fields
+            .u16(alike.len())
+            .u8(conflict)
+            .u48(only.map_or(0, |id| id.0));
+        fields
+            .u8(run.repeats_key.into())
+            .when(run.wanted)
+            .u8(run.full.is_some().into());
         if let Some((held_until, group, has_blob)) = run.full {
             fields.time(held_until).text(group).u8(has_blob.into());
         }
@@ -107,10 +118,18 @@ fn read_scheduled(mut reader: Reader<'_>, puts: &[Put], now: Duration) -> Result
     let mut answers: Vec<_> = ids.zip(puts).map(created).collect();
     while !reader.0.is_empty() {
         let place = reader.number(2)? as usize;
-        let answer = answers.get_mut(place.wrapping_sub(1)).ok_or_else(unreadable)?;
+        let answer = answers
+            .get_mut(place.wrapping_sub(1))
+            .ok_or_else(unreadable)?;
         match (reader.number(1)?, reader.id()?, reader.time()?) {
             (1, ..) => answer.outcome = Outcome::Replaced,
-            (_, id, deadline) => *answer = Scheduled { id, deadline, outcome: Outcome::Kept },
+            (_, id, deadline) => {
+                *answer = Scheduled {
+                    id,
+                    deadline,
+                    outcome: Outcome::Kept,
+                }
+            }
         }
     }
     Ok(answers)

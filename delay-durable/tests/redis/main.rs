@@ -4,6 +4,12 @@
 //! `cargo xtask test` runs them.
 
 mod access;
+mod conformance;
+mod failover;
+mod faults;
 mod lost_replies;
+mod processes;
 mod safety;
 mod support;
+mod traffic;
+mod wakeups;

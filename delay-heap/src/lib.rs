@@ -13,6 +13,8 @@
 //! ```
 
 mod heap;
+mod key;
+mod tournament;
 
 pub use heap::Heap;
 

@@ -98,7 +98,7 @@ impl<T> Wheel<T> {
     }
 
     /// Unlists a timer whose slot has just been emptied or given a new order.
-    #[inline]
+    #[inline(always)]
     fn unfile(&mut self, id: SlotId, place: Place) {
         let most_tombstones = (self.timers.len() * TOMBSTONES_PER_TIMER).min(MOST_TOMBSTONES);
         match place.location() {

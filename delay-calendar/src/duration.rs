@@ -31,7 +31,10 @@ pub fn parse_duration(text: &str) -> Result<Duration, Error> {
         return Err(invalid("M could be minutes or months; write m for minutes"));
     }
     let span: Span = text.to_ascii_lowercase().parse().map_err(|_| {
-        invalid("write a number and a unit (ms, s, m, h, d or w), such as 30s or 1h30m, below 19,000 years")
+        invalid(match text.bytes().filter(u8::is_ascii_digit).count() {
+            ..7 => "write a number and a unit (ms, s, m, h, d or w), such as 30s or 1h30m",
+            _ => "write a number and a unit, such as 1h30m, and less than 19,000 years",
+        })
     })?;
     let signed = span
         .to_duration(SpanRelativeTo::days_are_24_hours())

@@ -1,0 +1,292 @@
+//! `put --file`. One thread reads and parses while another stores.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::mem;
+use std::path::Path;
+
+use delay_durable::{Error, Message, Outcome, Queue};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use tokio::sync::mpsc;
+
+use super::put::Defaults;
+use crate::args::Put;
+use crate::failure::{Failure, Result, Status};
+use crate::jsonl::read::{self, Lines};
+use crate::signals::Signals;
+use crate::store::Location;
+use crate::terminal::{counted, say};
+
+/// How many bad lines the check of a file reports.
+const MAX_REPORTED: usize = 10;
+/// How many chunks may be parsed ahead of the store.
+const READ_AHEAD: usize = 4;
+
+pub async fn run(store: &Location, path: &Path, args: &Put) -> Result {
+    let source = Source {
+        path,
+        defaults: Defaults::of(args),
+        from_line: args.from_line.unwrap_or(1),
+    };
+    let mut signals = Signals::listen()?;
+    let mut tally = Tally::default();
+    let import = async {
+        if source.file_size().is_some() {
+            check(source.read("checking")?, &mut signals).await?;
+        }
+        let reading = source.read("storing")?;
+        let queue = store.queue(&args.queue).await?;
+        store_all(&queue, reading, &mut signals, &mut tally).await
+    };
+    match import.await {
+        Ok(()) => say(format_args!("stored {}", tally.summary())),
+        Err(Failure { status, message }) => Err(Failure::new(
+            status,
+            format!("{message}\n{}", tally.where_it_stopped(source.from_line)),
+        )),
+    }
+}
+
+struct Source<'a> {
+    path: &'a Path,
+    defaults: Defaults,
+    from_line: u64,
+}
+
+/// The lines that one read brought, up to the first bad one.
+#[derive(Default)]
+struct Chunk {
+    messages: Vec<Message>,
+    /// The line of each message.
+    lines: Vec<u64>,
+    fault: Option<String>,
+}
+
+struct Reading {
+    chunks: mpsc::Receiver<Chunk>,
+    progress: ProgressBar,
+}
+
+impl Source<'_> {
+    fn is_stdin(&self) -> bool {
+        self.path == Path::new("-")
+    }
+
+    /// `None` for what can be read only once.
+    fn file_size(&self) -> Option<u64> {
+        let metadata = self.path.metadata().ok()?;
+        (metadata.is_file() && !self.is_stdin()).then_some(metadata.len())
+    }
+
+    fn read(&self, activity: &'static str) -> Result<Reading> {
+        let input: Box<dyn Read + Send> = if self.is_stdin() {
+            Box::new(io::stdin())
+        } else {
+            let unreadable = |error| {
+                Failure::new(
+                    Status::Failed,
+                    format!("cannot read {}: {error}", self.path.display()),
+                )
+            };
+            Box::new(File::open(self.path).map_err(unreadable)?)
+        };
+        let (progress, template) = match self.file_size() {
+            Some(size) => (
+                ProgressBar::new(size),
+                "{prefix} {bar:30} {percent}%, {eta} left {msg}",
+            ),
+            None => (ProgressBar::no_length(), "{prefix} {bytes} {msg}"),
+        };
+        let style = ProgressStyle::with_template(template).expect("a valid template");
+        let progress = progress
+            .with_style(style)
+            .with_prefix(activity)
+            .with_finish(ProgressFinish::AndClear);
+
+        let (sender, chunks) = mpsc::channel(READ_AHEAD);
+        let lines = Lines::new(progress.wrap_read(input));
+        let (defaults, from_line) = (self.defaults.clone(), self.from_line);
+        std::thread::spawn(move || parse(lines, &defaults, from_line, &sender));
+        Ok(Reading { chunks, progress })
+    }
+}
+
+fn parse(
+    mut lines: Lines<impl Read>,
+    defaults: &Defaults,
+    from_line: u64,
+    chunks: &mpsc::Sender<Chunk>,
+) {
+    let to_message = |line: &[u8]| {
+        let message = read::draft(line)?.map(|draft| defaults.message(draft));
+        message.transpose().map_err(|error| error.to_string())
+    };
+    let mut chunk = Chunk::default();
+    for number in 1.. {
+        let (parsed, is_last) = match lines.next() {
+            Ok(Some(_)) if number < from_line => continue,
+            Ok(Some(line)) => (to_message(line), false),
+            Ok(None) => (Ok(None), true),
+            Err(error) => (Err(error.to_string()), true),
+        };
+        match parsed {
+            Ok(None) => {}
+            Ok(Some(message)) => {
+                chunk.messages.push(message);
+                chunk.lines.push(number);
+            }
+            Err(reason) => chunk.fault = Some(format!("line {number}: {reason}")),
+        }
+        // Sending before each wait means that the lines of a slow pipe are stored as they come.
+        let is_complete = is_last || chunk.fault.is_some() || lines.is_drained();
+        if is_complete && (chunks.blocking_send(mem::take(&mut chunk)).is_err() || is_last) {
+            return;
+        }
+    }
+}
+
+impl Reading {
+    /// All that has been parsed, up to the first bad line, as one chunk.
+    async fn next(&mut self, signals: &mut Signals) -> Result<Option<Chunk>> {
+        let first = tokio::select! {
+            biased;
+            status = signals.next() => return Err(Failure::new(status, "interrupted")),
+            chunk = self.chunks.recv() => chunk,
+        };
+        let Some(mut all) = first else {
+            return Ok(None);
+        };
+        for _ in 0..READ_AHEAD {
+            if all.fault.is_none()
+                && let Ok(next) = self.chunks.try_recv()
+            {
+                all.messages.extend(next.messages);
+                all.lines.extend(next.lines);
+                all.fault = next.fault;
+            }
+        }
+        Ok(Some(all))
+    }
+}
+
+impl Drop for Reading {
+    fn drop(&mut self) {
+        self.progress.finish_and_clear();
+    }
+}
+
+async fn check(mut reading: Reading, signals: &mut Signals) -> Result {
+    let mut faults = Vec::new();
+    while let Some(chunk) = reading.next(signals).await? {
+        faults.extend(chunk.fault);
+        if faults.len() == MAX_REPORTED {
+            faults.push("later lines were not checked".to_owned());
+            break;
+        }
+    }
+    if faults.is_empty() {
+        Ok(())
+    } else {
+        Err(Failure::new(Status::Failed, faults.join("\n")))
+    }
+}
+
+/// A signal is acted on only between writes, so that the tally is exact.
+async fn store_all(
+    queue: &Queue,
+    mut reading: Reading,
+    signals: &mut Signals,
+    tally: &mut Tally,
+) -> Result {
+    while let Some(Chunk {
+        messages,
+        lines,
+        fault,
+    }) = reading.next(signals).await?
+    {
+        match queue.schedule_many(messages).await {
+            Ok(answers) => {
+                tally.record(&lines);
+                let count = |outcome| {
+                    answers
+                        .iter()
+                        .filter(|answer| answer.outcome == outcome)
+                        .count() as u64
+                };
+                tally.replaced += count(Outcome::Replaced);
+                tally.kept += count(Outcome::Kept);
+            }
+            Err(error) => {
+                let (stored, cause) = match error {
+                    Error::Partial { stored, cause } => (stored, *cause),
+                    error => (0, error),
+                };
+                tally.record(&lines[..stored]);
+                if matches!(cause, Error::Unavailable(_) | Error::Unconfirmed(_)) {
+                    tally.unsure_through = lines.last().copied();
+                }
+                return Err(cause.into());
+            }
+        }
+        if let Some(fault) = fault {
+            return Err(Failure::new(Status::Failed, fault));
+        }
+        reading
+            .progress
+            .set_message(format!("({} stored)", tally.messages));
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Tally {
+    /// Messages that the store has answered for, those that met a waiting key included.
+    messages: u64,
+    replaced: u64,
+    kept: u64,
+    last_line: Option<u64>,
+    /// The last line of a write whose answer was lost.
+    unsure_through: Option<u64>,
+}
+
+impl Tally {
+    fn record(&mut self, lines: &[u64]) {
+        self.messages += lines.len() as u64;
+        self.last_line = lines.last().copied().or(self.last_line);
+    }
+
+    fn summary(&self) -> String {
+        let mut summary = counted(self.messages - self.kept, "message");
+        if self.replaced > 0 {
+            summary += &format!(
+                "; {} replaced a waiting message with the same key",
+                self.replaced
+            );
+        }
+        if self.kept > 0 {
+            summary += &format!("; skipped {} whose key was already waiting", self.kept);
+        }
+        summary
+    }
+
+    fn where_it_stopped(&self, from_line: u64) -> String {
+        let next = self.last_line.map_or(from_line, |last| last + 1);
+        let stored = self.last_line.map(|last| {
+            format!(
+                "lines {from_line} to {last} were stored ({})",
+                counted(self.messages, "message")
+            )
+        });
+        let unsure = self
+            .unsure_through
+            .map(|last| format!("lines {next} to {last} may or may not have been stored"));
+        let known: Vec<_> = stored.into_iter().chain(unsure).collect();
+        if known.is_empty() {
+            return "nothing was stored".to_owned();
+        }
+        format!(
+            "{}, and no later line was; go on with --from-line {next}",
+            known.join(", ")
+        )
+    }
+}

@@ -1,0 +1,202 @@
+//! `work`: the library's worker, with a program as its handler.
+
+use std::ffi::OsString;
+use std::future::pending;
+use std::io;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use delay_calendar::format_duration;
+use delay_durable::{Entry, Retry};
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, Command};
+use tokio::sync::{SetOnce, watch};
+use tokio::time::sleep;
+
+use crate::args::Work;
+use crate::failure::{Failure, Result, Status};
+use crate::signals::Signals;
+use crate::store::Location;
+use crate::terminal::note;
+
+/// Wrappers such as `timeout` pass one signal on twice. Repeats within this long count as the first.
+const SIGNAL_ECHO: Duration = Duration::from_millis(250);
+/// How long the store gets to record the results of killed commands.
+const LAST_WRITE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Phase {
+    Working,
+    Finishing,
+    Killing,
+}
+
+struct Program {
+    path: PathBuf,
+    arguments: Vec<OsString>,
+    queue: String,
+    timeout: Option<Duration>,
+    phase: watch::Sender<Phase>,
+    /// Why the program cannot be started at all.
+    fault: SetOnce<String>,
+}
+
+pub async fn run(store: &Location, mut args: Work) -> Result {
+    // A mistyped command must not use up attempts.
+    let name = args.command.remove(0);
+    let path = which::which(&name).map_err(|_| {
+        Failure::new(
+            Status::Failed,
+            format!("cannot run {name:?}: not found, or not executable"),
+        )
+    })?;
+    let mut signals = Signals::listen()?;
+    log_to_stderr();
+
+    let defaults = Retry::default();
+    let retry = Retry {
+        max_attempts: args.max_attempts.get(),
+        first_delay: args.backoff,
+        max_delay: defaults.max_delay.max(args.backoff),
+    };
+    let worker = store.queue(&args.queue).await?.worker();
+    let worker = worker
+        .concurrency(args.concurrency.get())
+        .lease(args.lease)
+        .retry(retry);
+    let program = Arc::new(Program {
+        path,
+        arguments: args.command,
+        queue: args.queue,
+        timeout: args.timeout,
+        phase: watch::Sender::new(Phase::Working),
+        fault: SetOnce::new(),
+    });
+
+    let handler = {
+        let program = program.clone();
+        move |entry| program.clone().handle(entry)
+    };
+    let mut killed_by = None;
+    let obey_signals = async {
+        signals.next().await;
+        program.phase.send_replace(Phase::Finishing);
+        let echoes = async {
+            loop {
+                signals.next().await;
+            }
+        };
+        let _ = tokio::time::timeout(SIGNAL_ECHO, echoes).await;
+        note("delayq: stopping when running commands finish; signal again to kill them");
+        killed_by = Some(signals.next().await);
+        program.phase.send_replace(Phase::Killing);
+        sleep(LAST_WRITE).await;
+    };
+    tokio::select! {
+        result = worker.run_until(program.reaches(Phase::Finishing), handler) => result?,
+        () = obey_signals => {}
+    }
+    match (program.fault.get(), killed_by) {
+        (Some(fault), _) => Err(Failure::new(Status::Failed, fault)),
+        (None, Some(status)) => Err(Failure::silent(status)),
+        (None, None) => Ok(()),
+    }
+}
+
+impl Program {
+    async fn reaches(&self, phase: Phase) {
+        let _ = self
+            .phase
+            .subscribe()
+            .wait_for(|&current| current >= phase)
+            .await;
+    }
+
+    async fn handle(self: Arc<Self>, entry: Entry) -> Result<(), delay_durable::Failure> {
+        let mut child = match self.command(&entry).spawn() {
+            Ok(child) => child,
+            Err(error) => return Err(self.cannot_start(&error).await.into()),
+        };
+        let mut stdin = child.stdin.take().expect("it is piped");
+        let feed = async move {
+            // A program is free not to read its payload.
+            let _ = stdin.write_all(&entry.payload).await;
+            drop(stdin);
+            pending().await
+        };
+        // Outlives the kill, so that the program never takes half a payload for a whole one.
+        let mut feed = std::pin::pin!(feed);
+        let timeout = self.timeout.unwrap_or(Duration::MAX);
+        let reason = tokio::select! {
+            biased;
+            status = child.wait() => {
+                let status = status?;
+                return if status.success() { Ok(()) } else { Err(format!("the command ended with {status}").into()) };
+            }
+            never = &mut feed => never,
+            () = sleep(timeout) => format!("the command was killed after {}", format_duration(timeout)),
+            () = self.reaches(Phase::Killing) => "the command was killed at shutdown".to_owned(),
+        };
+        kill(&mut child).await;
+        Err(reason.into())
+    }
+
+    fn command(&self, entry: &Entry) -> Command {
+        // A variable cannot hold NUL.
+        let text = |name: &Option<String>| {
+            name.as_deref()
+                .unwrap_or_default()
+                .replace('\0', "\u{fffd}")
+        };
+        let mut command = Command::new(&self.path);
+        command
+            .args(&self.arguments)
+            .stdin(Stdio::piped())
+            .env("DELAYQ_QUEUE", &self.queue)
+            .env("DELAYQ_ID", entry.id.to_string())
+            .env("DELAYQ_KEY", text(&entry.key))
+            .env("DELAYQ_GROUP", text(&entry.group))
+            .env("DELAYQ_DEADLINE", entry.deadline.to_string())
+            .env("DELAYQ_ATTEMPT", entry.attempts.to_string());
+        // In a group of its own, the command does not get the terminal's Ctrl-C, and can finish.
+        #[cfg(unix)]
+        command.process_group(0);
+        command
+    }
+
+    /// Stops the worker, as every other message would fail in the same way.
+    async fn cannot_start(&self, error: &io::Error) -> String {
+        let fault = format!("cannot run {}: {error}", self.path.display());
+        let _ = self.fault.set(fault.clone());
+        if *self.phase.borrow() == Phase::Working {
+            self.phase.send_replace(Phase::Finishing);
+        }
+        // Lets the worker see that before it starts the next message.
+        tokio::task::yield_now().await;
+        fault
+    }
+}
+
+/// Kills a command and whatever it has started.
+async fn kill(child: &mut Child) {
+    #[cfg(unix)]
+    if let Some(group) = child
+        .id()
+        .and_then(|id| rustix::process::Pid::from_raw(id as i32))
+    {
+        let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
+    }
+    let _ = child.kill().await;
+}
+
+/// Shows the worker's failures, retries and outages.
+fn log_to_stderr() {
+    let log = tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_target(false);
+    log.with_max_level(tracing::Level::WARN)
+        .log_internal_errors(false)
+        .init();
+}

@@ -1,0 +1,12 @@
+//! Tests of the real binary.
+
+mod calendar;
+mod harness;
+mod import;
+mod messages;
+mod output;
+#[cfg(unix)]
+mod signals;
+mod store;
+#[cfg(unix)]
+mod work;

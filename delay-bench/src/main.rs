@@ -37,7 +37,7 @@ struct Arguments {
         global = true,
         long,
         value_name = "FOLDER",
-        default_value = "target/bench"
+        default_value_os_t = default_out()
     )]
     out: PathBuf,
 }
@@ -51,6 +51,13 @@ enum Suite {
     /// Unusual loads and every other operation, with the gaps to the best peer
     #[cfg(feature = "shapes")]
     Shapes,
+}
+
+/// The workspace's `target/bench`, wherever in it the command is run.
+fn default_out() -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR"))
+        .with_file_name("target")
+        .join("bench")
 }
 
 fn main() -> ExitCode {

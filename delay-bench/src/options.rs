@@ -9,6 +9,11 @@ use itertools::Itertools;
 /// The largest size, which takes a few gigabytes.
 const MAX_SIZE: usize = 10_000_000;
 
+// By default a subject runs twice, unless it is very slow, and then until it has had enough.
+const TOO_SLOW_TO_REPEAT: Duration = Duration::from_secs(3);
+const ENOUGH_TIME: Duration = Duration::from_millis(500);
+const MOST_REPEATS: usize = 5;
+
 /// The flags that choose what a suite measures.
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Options {
@@ -36,7 +41,7 @@ pub struct Options {
     #[arg(global = true, short = 'n', long = "size", value_name = "SIZES", value_delimiter = ',', value_parser = parse_size)]
     pub sizes: Vec<usize>,
 
-    /// Run each subject this many times [default: 2 to 7, fewer for slow ones]
+    /// Run each subject this many times [default: 1 to 5, fewer for slow ones]
     #[arg(global = true, short, long, value_name = "N")]
     pub repeats: Option<NonZeroUsize>,
 
@@ -110,18 +115,18 @@ impl Options {
         subjects: &[S],
         mut run: impl FnMut(&S) -> Result<R>,
     ) -> Result<Vec<Vec<R>>> {
-        /// A subject that has had this long sits out the optional turns.
-        const ENOUGH: Duration = Duration::from_millis(700);
-        let (least, most) = self
-            .repeats
-            .map_or((2, 7), |count| (count.get(), count.get()));
+        let wants_turn = |done: usize, spent: Duration| match self.repeats {
+            Some(repeats) => done < repeats.get(),
+            None if done < 2 => spent < TOO_SLOW_TO_REPEAT,
+            None => spent < ENOUGH_TIME,
+        };
         let mut results: Vec<_> = subjects
             .iter()
             .map(|_| (Vec::new(), Duration::ZERO))
             .collect();
-        for turn in 0..most {
+        for _ in 0..self.repeats.map_or(MOST_REPEATS, NonZeroUsize::get) {
             for (subject, (runs, spent)) in subjects.iter().zip(&mut results) {
-                if turn < least || *spent < ENOUGH {
+                if wants_turn(runs.len(), *spent) {
                     crate::memory::release_freed();
                     let start = Instant::now();
                     runs.push(run(subject)?);

@@ -51,8 +51,8 @@ fn run_simulated(options: &Options) -> Result<Option<Section>> {
         return Ok(None);
     };
     let at_largest = grid.only(|cell| cell.size == largest);
-    let mut targets = grid.speed_targets("DelayStream", "tokio-util", 4.0, Some(2.0));
-    targets.extend(grid.speed_targets("DelayMap", "HashMap+tokio-util", 3.0, None));
+    let mut targets = grid.speed_targets("DelayStream", "tokio-util", &[4.0], &[2.0]);
+    targets.extend(grid.speed_targets("DelayMap", "HashMap+tokio-util", &[3.0], &[]));
     Ok(Some(Section {
         title: "Stream and map, in simulated time".into(),
         charts: vec![

@@ -9,10 +9,16 @@ pub(super) fn page(report: &Report) -> Result<String> {
     let mut body = String::new();
     for section in &report.sections {
         body += &format!("<h2>{}</h2>\n", encode_text(&section.title));
-        for chart in &section.charts {
-            body += &format!("<figure class=\"scroll\">{}</figure>\n", chart.svg()?);
+        let (summary, other_charts) = section.charts.split_at(section.charts.len().min(1));
+        for (charts, conclusions) in [(summary, true), (other_charts, false)] {
+            for chart in charts {
+                body += &format!("<figure class=\"scroll\">{}</figure>\n", chart.svg()?);
+            }
+            let tables = section
+                .shown_tables()
+                .filter(|table| table.is_conclusion == conclusions);
+            body.extend(tables.map(|table| table.html()));
         }
-        body.extend(section.shown_tables().map(|table| table.html()));
     }
     Ok(format!(
         r#"<!doctype html>

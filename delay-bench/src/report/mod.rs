@@ -19,7 +19,7 @@ pub use table::Table;
 pub struct Section {
     /// The heading.
     pub title: String,
-    /// Shown on the HTML page.
+    /// Shown on the HTML page. The first is the summary.
     #[serde(skip)]
     pub charts: Vec<Chart>,
     /// The figures, rounded for reading.
@@ -85,7 +85,8 @@ impl Target {
 impl Section {
     /// The tables that have rows, and last the targets.
     fn shown_tables(&self) -> impl Iterator<Item = Table> {
-        let mut targets = Table::new("Targets", 1, ["target", "measured", "goal", "result"]);
+        let mut targets =
+            Table::new("Targets", 1, ["target", "measured", "goal", "result"]).conclusion();
         for target in &self.targets {
             let result = if target.met { "met" } else { "MISSED" };
             targets.row([&target.name, &target.shown, &target.goal, result]);

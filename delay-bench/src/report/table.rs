@@ -8,6 +8,7 @@ pub struct Table {
     title: String,
     note: String,
     label_columns: usize,
+    pub(super) is_conclusion: bool,
     /// The header comes first.
     rows: Vec<Vec<String>>,
 }
@@ -23,6 +24,7 @@ impl Table {
             title: title.into(),
             note: String::new(),
             label_columns,
+            is_conclusion: false,
             rows: Vec::new(),
         };
         table.row(header);
@@ -34,6 +36,16 @@ impl Table {
     pub fn note(self, note: impl Into<String>) -> Self {
         Self {
             note: note.into(),
+            ..self
+        }
+    }
+
+    /// Marks the table as what the others lead to. A terminal shows it where it stands, near the
+    /// prompt, and the HTML page at the top.
+    #[must_use]
+    pub fn conclusion(self) -> Self {
+        Self {
+            is_conclusion: true,
             ..self
         }
     }

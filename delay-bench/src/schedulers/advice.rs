@@ -8,7 +8,7 @@ use crate::timers::grid::Grid;
 
 /// One row for each thing that a user may care about most.
 pub(super) fn table(grid: &Grid) -> Table {
-    let mut table = Table::new("Which backend for what", 3, ["for", "pick", "geometric means"])
+    let mut table = Table::new("Which backend for what", 3, ["for", "pick", "geometric means"]).conclusion()
         .note("For ordered access (range, rank, count before a time) pick skiplist: the others have none.");
     let ours = grid.only(|cell| cell.ours);
     if ours.subjects().count() < 2 {

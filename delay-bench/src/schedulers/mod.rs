@@ -67,7 +67,7 @@ pub fn run(options: &Options) -> Result<Vec<Section>> {
         at_largest.table("Allocations per operation, once the load has settled", |cell| {
             cell.detail.settled_allocations_per_operation.map(format::number)
         }),
-        gap_table("Where a peer is faster than all three backends", grid.gaps_of_our_best().filter(|gap| gap.speed < 1.0)),
+        gap_table("Where a peer is faster than all three backends", grid.gaps_of_our_best()),
         advice::table(&grid),
     ];
     let charts = vec![

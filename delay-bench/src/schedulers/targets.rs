@@ -10,10 +10,10 @@ use crate::timers::grid::Grid;
 
 pub(super) fn all(grid: &Grid) -> Vec<Target> {
     let mut targets = Vec::new();
-    targets.extend(grid.speed_targets("wheel", "nexus-timer", 3.0, Some(1.0)));
-    targets.extend(grid.speed_targets("heap", "BinaryHeap", 2.0, Some(1.0)));
-    targets.extend(grid.speed_targets("skiplist", "crossbeam-skiplist", 4.0, Some(2.0)));
-    targets.extend(grid.speed_targets("skiplist", "BTreeMap", 1.0, None));
+    targets.extend(grid.speed_targets("wheel", "nexus-timer", &[2.0, 3.0], &[0.8, 1.0]));
+    targets.extend(grid.speed_targets("heap", "BinaryHeap", &[1.5, 2.0], &[1.0]));
+    targets.extend(grid.speed_targets("skiplist", "crossbeam-skiplist", &[3.0, 4.0], &[2.0]));
+    targets.extend(grid.speed_targets("skiplist", "BTreeMap", &[1.0], &[]));
 
     let million = grid.only(|cell| cell.size == 1_000_000);
     let steady = million.only(|cell| cell.workload == "steady");

@@ -10,14 +10,10 @@ use itertools::Itertools;
 
 use crate::options::{Names, Options};
 use crate::report::{Section, format};
-use crate::timers::cell::Cell;
 use crate::timers::gap::{Gap, gap_table};
 use crate::timers::grid::{Grid, fastest};
 use crate::timers::subjects::{Contender, Kibibyte, Promise, maps, nexus, schedulers, streams};
 use crate::timers::workloads::{STANDARD, Workload};
-
-/// A lead smaller than this is listed as a gap.
-const COMFORTABLE_LEAD: f64 = 1.25;
 
 const SIZES: &[usize] = &[10, 200_000];
 
@@ -170,17 +166,13 @@ pub fn run(options: &Options) -> Result<Vec<Section>> {
             ))
         }),
     );
-    gaps.retain(|gap| gap.speed < COMFORTABLE_LEAD);
-    tables.push(gap_table("Gaps, worst first", gaps.into_iter()).note(format!(
-        "Each of our subjects that is under {COMFORTABLE_LEAD} times as fast as the best peer of its kind."
-    )));
+    tables.push(gap_table(
+        "Where the best peer of the same kind is ahead",
+        gaps.into_iter(),
+    ));
     Ok(vec![Section {
         title: "Shapes".into(),
-        charts: vec![replays.chart(
-            "Time per operation (shorter is better)",
-            Cell::time,
-            format::nanos,
-        )],
+        charts: Vec::new(),
         tables,
         targets: Vec::new(),
         results: serde_json::json!({ "workloads": replays, "operations": operations }),

@@ -1,4 +1,4 @@
-//! Where a peer is ahead of us, or close behind.
+//! Where a peer is ahead of us.
 
 use itertools::Itertools;
 
@@ -10,7 +10,7 @@ use crate::report::{Table, format};
 #[derive(Debug)]
 pub struct Gap {
     /// How many times as fast as the peer we are.
-    pub speed: f64,
+    speed: f64,
     row: [String; 5],
 }
 
@@ -41,7 +41,7 @@ impl<D: Clone> Grid<D> {
     }
 }
 
-/// The gaps, worst first.
+/// The gaps in which the peer is ahead, worst first.
 pub fn gap_table(title: &str, gaps: impl Iterator<Item = Gap>) -> Table {
     let mut table = Table::new(
         title,
@@ -55,8 +55,11 @@ pub fn gap_table(title: &str, gaps: impl Iterator<Item = Gap>) -> Table {
             "our speed",
         ],
     );
-    for gap in gaps.sorted_by(|a, b| a.speed.total_cmp(&b.speed)) {
+    for gap in gaps
+        .filter(|gap| gap.speed < 1.0)
+        .sorted_by(|a, b| a.speed.total_cmp(&b.speed))
+    {
         table.row(gap.row.into_iter().chain([format::ratio(gap.speed)]));
     }
-    table
+    table.conclusion()
 }

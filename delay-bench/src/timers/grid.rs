@@ -87,14 +87,14 @@ impl<D: Clone> Grid<D> {
         geometric_mean(self.of(subject).map(figure))
     }
 
-    /// Targets for how many times faster `ours` is than `peer`: the geometric mean over the cases
-    /// that both ran and, if it has a goal, the worst of them.
+    /// Targets for how many times as fast as `peer` our subject is, over the cases that both ran:
+    /// one for each goal on the geometric mean, and one for each goal on the worst case.
     pub fn speed_targets(
         &self,
         ours: &str,
         peer: &str,
-        mean_goal: f64,
-        worst_goal: Option<f64>,
+        mean_goals: &[f64],
+        worst_goals: &[f64],
     ) -> Vec<Target> {
         let speedups = self.cases().filter_map(|case| {
             let time = |subject| {
@@ -105,20 +105,27 @@ impl<D: Clone> Grid<D> {
             Some((time(peer)? / time(ours)?, &case[0]))
         });
         let speedups = speedups.collect_vec();
-        let mean = geometric_mean(speedups.iter().map(|&(speedup, _)| speedup)).map(|mean| {
+        let mean = geometric_mean(speedups.iter().map(|&(speedup, _)| speedup));
+        let worst = speedups.iter().min_by(|a, b| a.0.total_cmp(&b.0));
+        let Some((mean, &(worst, cell))) = mean.zip(worst) else {
+            return Vec::new();
+        };
+        let target = |what: &str, speed, &goal| {
             Target::at_least(
-                format!("{ours}: speed over {peer}, mean"),
-                mean,
-                mean_goal,
+                format!("{ours}: speed over {peer}, {what}"),
+                speed,
+                goal,
                 format::ratio,
             )
-        });
-        let worst = speedups.iter().min_by(|a, b| a.0.total_cmp(&b.0));
-        let worst = worst.zip(worst_goal).map(|(&(speedup, cell), goal)| {
-            let name = format!("{ours}: speed over {peer}, worst case ({})", cell.case());
-            Target::at_least(name, speedup, goal, format::ratio)
-        });
-        mean.into_iter().chain(worst).collect()
+        };
+        let worst_case = format!("worst case ({})", cell.case());
+        (mean_goals.iter().map(|goal| target("mean", mean, goal)))
+            .chain(
+                worst_goals
+                    .iter()
+                    .map(|goal| target(&worst_case, worst, goal)),
+            )
+            .collect()
     }
 
     /// A row per case and a column per subject. A case with nothing to show is left out.

@@ -160,7 +160,7 @@ fn advice(script: &Script, grid: &Grid) -> Table {
     /// Below this, creating a subject and reading the clock weigh as much as the trace does.
     const RELIABLE_OPERATIONS: u64 = 10_000;
 
-    let mut table = Table::new("Recommendation", 3, ["for", "pick", "because"]);
+    let mut table = Table::new("Recommendation", 3, ["for", "pick", "because"]).conclusion();
     let ours = || grid.0.iter().filter(|cell| cell.ours);
     if let Some(best) = fastest(ours()) {
         let mut because = format!("{} per operation", format::nanos(best.time()));

@@ -1,0 +1,90 @@
+use super::backend::*;
+use crate::support::*;
+
+#[test]
+fn a_refreshed_key_is_delivered_once_after_the_last_refresh() {
+    let clock = ManualClock::new();
+    let (start, queue) = (clock.now(), KeyedDelayQueue::with_clock(&clock, None));
+    queue.schedule("by delay".to_owned(), secs(5), 1).unwrap();
+    queue
+        .schedule("by instant".to_owned(), start + secs(5), 2)
+        .unwrap();
+    for _ in 0..5 {
+        clock.advance(secs(1));
+        assert!(queue.refresh("by delay") && queue.refresh("by instant"));
+    }
+    assert_eq!(queue.deadline("by instant"), Some(start + secs(10)));
+    assert_eq!(queue.cancel("by instant"), Some(2));
+    clock.advance(secs(5));
+    let due = queue.try_recv().unwrap();
+    assert_eq!(
+        (due.item, due.deadline),
+        (("by delay".to_owned(), 1), start + secs(10))
+    );
+    assert!(queue.is_empty() && !queue.refresh("by delay") && !queue.contains_key("by delay"));
+}
+
+#[test]
+fn a_pending_key_needs_no_room() {
+    let queue = KeyedDelayQueue::bounded(1);
+    assert_eq!(queue.schedule('a', HOUR, 1), Ok(Scheduled::New));
+    assert_eq!(
+        queue.schedule_wait('a', HOUR, 2),
+        Ok(Scheduled::Replaced(1))
+    );
+    assert_eq!(
+        queue.schedule_if_absent('a', NOW, 3),
+        Ok(Scheduled::Kept(3))
+    );
+    assert_eq!(
+        queue.schedule_timeout('b', NOW, 4, NOW),
+        Err(ScheduleError::Full(('b', 4)))
+    );
+    queue.close();
+    assert_eq!(
+        queue.schedule('a', NOW, 5),
+        Err(ScheduleError::Closed(('a', 5)))
+    );
+    assert_eq!(
+        (queue.get(&'a'), queue.try_recv()),
+        (Some(2), Err(TryRecvError::Empty))
+    );
+}
+
+#[test]
+fn every_way_of_bringing_a_key_forward_wakes_a_consumer() {
+    type Change = fn(&KeyedDelayQueue<char, ()>) -> bool;
+    let changes: [Change; 3] = [
+        |queue| queue.schedule('a', secs(1), ()).is_ok(),
+        |queue| queue.reschedule(&'a', secs(1)),
+        |queue| queue.refresh(&'a'),
+    ];
+    for change in changes {
+        let clock = ManualClock::new();
+        let queue = KeyedDelayQueue::with_clock(&clock, None);
+        queue.schedule('a', secs(1), ()).unwrap();
+        queue.reschedule(&'a', HOUR);
+        let consumer = background({
+            let queue = queue.clone();
+            move || queue.recv().unwrap().item
+        });
+        wait_for_sleepers(&clock, 1);
+        assert!(change(&queue));
+        clock.advance(secs(1));
+        assert_eq!(next(&consumer), ('a', ()));
+    }
+}
+
+#[test]
+fn cancelling_a_key_wakes_a_waiting_producer() {
+    let clock = ManualClock::new();
+    let queue = KeyedDelayQueue::with_clock(&clock, Some(1));
+    queue.schedule('a', HOUR, ()).unwrap();
+    let producer = background({
+        let queue = queue.clone();
+        move || queue.schedule_wait('b', HOUR, ())
+    });
+    wait_for_sleepers(&clock, 1);
+    queue.cancel(&'a').unwrap();
+    assert_eq!(next(&producer), Ok(Scheduled::New));
+}

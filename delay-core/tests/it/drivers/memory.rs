@@ -1,0 +1,63 @@
+use super::backend::*;
+use crate::allocations::Meter;
+use crate::support::*;
+
+/// Far fewer than one allocation an operation, once `step` has warmed up.
+#[track_caller]
+fn assert_steady(mut step: impl FnMut(u64)) {
+    (0..5_000).for_each(&mut step);
+    let meter = Meter::start();
+    (5_000..10_000).for_each(&mut step);
+    assert!(meter.calls() < 10, "{} allocations", meter.calls());
+}
+
+#[test]
+fn a_map_in_steady_state_does_not_allocate() {
+    let mut map = DelayMap::new();
+    assert_steady(|step| {
+        let now = Time::ZERO + millis(step);
+        map.schedule(step, now, millis(500), ());
+        map.refresh(&(step / 2 * 2), now);
+        while map.pop_due(now).is_some() {}
+    });
+}
+
+#[test]
+fn a_queue_in_steady_state_does_not_allocate() {
+    let clock = ManualClock::new();
+    let queue = DelayQueue::with_clock(&clock, None);
+    assert_steady(|step| {
+        queue.schedule(millis(500), step).unwrap();
+        clock.advance(millis(1));
+        assert!(step < 500 || queue.recv().is_ok());
+    });
+}
+
+#[test]
+fn scheduling_a_small_closure_does_not_allocate() {
+    let executor = Executor::new();
+    assert_steady(|step| {
+        let handle = executor
+            .schedule(HOUR, move || _ = std::hint::black_box(step))
+            .unwrap();
+        assert!(executor.cancel(handle));
+    });
+}
+
+#[test]
+fn an_executor_gives_its_buffers_back_when_it_goes_idle() {
+    let clock = ManualClock::new();
+    let executor = Executor::builder().max_threads(1).clock(&clock).build();
+    let meter = Meter::start();
+    for _ in 0..20_000 {
+        executor
+            .schedule(secs(1), || meter.include_this_thread())
+            .unwrap();
+    }
+    assert!(meter.bytes_held() > 500_000);
+    eventually(|| {
+        clock.advance(secs(1));
+        executor.stats().threads == 0
+    });
+    assert!(meter.bytes_held() < 4096, "{} bytes", meter.bytes_held());
+}

@@ -1,6 +1,7 @@
 //! The workspace's own commands. They only start other programs.
 
 mod bench;
+mod models;
 mod process;
 mod redis_server;
 mod test;

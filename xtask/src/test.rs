@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 use std::process::Command;
 
-use crate::{Result, process, redis_server};
+use crate::{Result, models, process, redis_server};
 
 pub fn run(arguments: &[OsString]) -> Result {
     redis_server::ensure()?;
     process::run(test_product().args(arguments))?;
+    models::run(arguments)?;
 
     // Plain `cargo test` ignores the tests that need a server.
     let mut redis = test_product();

@@ -3,7 +3,7 @@
 //! A backend orders [`SlotId`]s and leaves the items, and rule 4, to [`Slots`].
 
 use std::mem;
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroU64};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::Handle;
@@ -13,6 +13,9 @@ pub const MAX_ITEMS: usize = 1 << 30;
 
 /// Ends the free list.
 const NO_SLOT: u32 = u32::MAX;
+
+/// A bit that no index has and every salt has, so that no handle is zero.
+const ALWAYS_SET: NonZeroU64 = NonZeroU64::new(1 << 31).unwrap();
 
 /// Slots past this generation never raise the floor, or new slots would start nearly used up.
 const WORN: u32 = 1 << 31;
@@ -91,7 +94,7 @@ impl<M, T> Slots<M, T> {
             has_retired: false,
             len: 0,
             floor: 0,
-            salt: fresh_salt(),
+            salt: ALWAYS_SET.get() | fresh_salt(),
         }
     }
 
@@ -105,6 +108,12 @@ impl<M, T> Slots<M, T> {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.len == 0
+    }
+
+    /// The most items that were stored at once, since the last shrink.
+    #[inline]
+    pub fn peak(&self) -> usize {
+        self.slots.len()
     }
 
     /// The slot that the next [`insert`](Self::insert) will use.
@@ -194,7 +203,7 @@ impl<M, T> Slots<M, T> {
     /// The slot of a handle's item, or `None` if the handle is stale or foreign.
     #[inline]
     pub fn find(&self, handle: Handle) -> Option<SlotId> {
-        let bits = handle.to_bits() ^ self.salt;
+        let bits = handle.to_bits().get() ^ self.salt;
         let id = SlotId(bits as u32);
         match self.slots.get(id.index())? {
             Slot::Live { generation, .. } if generation.get() == (bits >> 32) as u32 => Some(id),
@@ -353,7 +362,9 @@ impl<M, T> Slots<M, T> {
 
     #[inline]
     fn encode(&self, id: SlotId, generation: NonZeroU32) -> Handle {
-        Handle::from_bits((u64::from(generation.get()) << 32 | u64::from(id.0)) ^ self.salt)
+        Handle::from_bits(
+            ALWAYS_SET | ((u64::from(generation.get()) << 32 | u64::from(id.0)) ^ self.salt),
+        )
     }
 }
 
@@ -441,6 +452,6 @@ mod tests {
     fn a_slot_adds_four_bytes_to_its_contents() {
         assert_eq!(size_of::<Slot<u32, u64>>(), 16);
         assert_eq!(size_of::<Slot<[u32; 5], u64>>(), 32);
-        assert_eq!(size_of::<Handle>(), 8);
+        assert_eq!(size_of::<Option<Handle>>(), 8);
     }
 }

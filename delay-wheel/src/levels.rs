@@ -98,6 +98,12 @@ impl Bucket {
     }
 }
 
+/// The deadlines that were filed in some buckets.
+pub struct Span {
+    pub earliest: u64,
+    pub latest: u64,
+}
+
 #[derive(Clone)]
 struct Ring {
     /// The bound of the first occupied bucket.
@@ -232,6 +238,30 @@ impl Levels {
     pub fn take(&mut self, id: BucketId, count: usize, out: &mut Vec<SlotId>) {
         self.chunks.take(&mut self.buckets[id.0].timers, count, out);
         self.vacate_if_empty(id);
+    }
+
+    /// Empties a bucket into `out`, then its near successors while `out` holds at most `wanted` ids.
+    #[inline]
+    pub fn take_with_neighbours(
+        &mut self,
+        mut id: BucketId,
+        wanted: usize,
+        out: &mut Vec<SlotId>,
+    ) -> Span {
+        let (level, earliest) = (id.level(), self.buckets[id.0].bound);
+        loop {
+            let bucket = self.buckets[id.0];
+            self.take(id, bucket.len(), out);
+            let next = self.rings[level].bound;
+            id = BucketId::containing(level, next);
+            let is_near = next != EMPTY && (next - earliest) >> span_bits(level) < 64;
+            if !is_near || out.len() + self.buckets[id.0].len() > wanted {
+                return Span {
+                    earliest,
+                    latest: bucket.latest,
+                };
+            }
+        }
     }
 
     #[inline]

@@ -10,6 +10,9 @@ use crate::levels::{BucketId, Levels};
 use crate::sort::{Scale, Sorter};
 use crate::timer::{Place, Timer, Timers, visit};
 
+/// Sparse buckets are opened together until they hold this many, to spread the cost of opening.
+const WORTH_SORTING: usize = 40;
+
 /// A timer in the overflow: its deadline, order and slot. It is stale once the slot's order differs.
 type Entry = Reverse<(u64, u64, SlotId)>;
 
@@ -116,16 +119,18 @@ impl Ready {
         if self.run.len() > timers.len() + timers.len() / 2 + 64 {
             self.compact(timers);
         }
-        let (bucket, sorted) = (levels.bucket(id), self.run.len());
-        levels.take(id, bucket.len(), &mut self.run);
+        let sorted = self.run.len();
+        // Ready timers would have to be sorted again with whatever comes early.
+        let wanted = if sorted == 0 { WORTH_SORTING } else { 0 };
+        let span = levels.take_with_neighbours(id, wanted, &mut self.run);
         self.run[sorted..].reverse();
 
         // The bucket is sorted together with the end of the run that it overlaps, unless that is long.
-        let most = 32 + 2 * bucket.len();
+        let most = 32 + 2 * (self.run.len() - sorted);
         let overlaps = |&&id: &&SlotId| {
             timers
                 .try_meta(id)
-                .is_none_or(|timer| timer.deadline <= bucket.latest)
+                .is_none_or(|timer| timer.deadline <= span.latest)
         };
         let overlap = self.run[..sorted]
             .iter()
@@ -145,13 +150,13 @@ impl Ready {
             let live = remove_tombstones(&mut self.run[start..]);
             self.run.truncate(start + live);
         }
-        if self.place_if_sorted(start, bucket.latest, timers) {
+        if self.place_if_sorted(start, span.latest, timers) {
             return;
         }
 
-        let scale = Scale::spanning(bucket.bound, bucket.latest);
+        let scale = Scale::spanning(span.earliest, span.latest);
         visit(timers, &self.run[start..], |id, timer| {
-            if timer.deadline <= bucket.latest {
+            if timer.deadline <= span.latest {
                 self.sorter.add(scale, timer.deadline, id);
             } else {
                 timer.place = levels.insert(timer.deadline, id);

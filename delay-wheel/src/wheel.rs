@@ -20,7 +20,7 @@ const SMALL: usize = 32;
 /// A bucket up to this size is sorted whatever its level; a larger one is first spread out below.
 /// The tests use less, so that small runs cascade.
 const CROWDED: usize = if cfg!(test) { 8 } else { 8192 };
-/// How many tombstones the buckets may hold for each pending timer. They cost four bytes each.
+/// How many tombstones the buckets may hold for each slot. They cost four bytes each.
 const TOMBSTONES_PER_TIMER: usize = if cfg!(test) { 1 } else { 3 };
 /// Keeps the buckets' pool within the indices that a [`Place`] holds.
 const MOST_TOMBSTONES: usize = 1 << 29;
@@ -100,7 +100,7 @@ impl<T> Wheel<T> {
     /// Unlists a timer whose slot has just been emptied or given a new order.
     #[inline(always)]
     fn unfile(&mut self, id: SlotId, place: Place) {
-        let most_tombstones = (self.timers.len() * TOMBSTONES_PER_TIMER).min(MOST_TOMBSTONES);
+        let most_tombstones = (self.timers.peak() * TOMBSTONES_PER_TIMER).min(MOST_TOMBSTONES);
         match place.location() {
             Location::Bucket(index) if self.levels.tombstones() < most_tombstones => {
                 self.levels.bury(index)
@@ -221,7 +221,7 @@ impl<T> Wheel<T> {
 impl<T> DelayScheduler for Wheel<T> {
     type Item = T;
 
-    #[inline]
+    #[inline(always)]
     fn schedule(&mut self, deadline: Time, item: T) -> Handle {
         let (deadline, order) = (deadline.as_nanos(), self.next_order());
         let place = self.file(deadline, order, self.timers.next_id());
@@ -237,7 +237,7 @@ impl<T> DelayScheduler for Wheel<T> {
             .1
     }
 
-    #[inline]
+    #[inline(always)]
     fn cancel(&mut self, handle: Handle) -> Option<T> {
         let id = self.timers.find(handle)?;
         let (_, timer, item) = self.timers.remove(id);
@@ -245,7 +245,7 @@ impl<T> DelayScheduler for Wheel<T> {
         Some(item)
     }
 
-    #[inline]
+    #[inline(always)]
     fn reschedule(&mut self, handle: Handle, deadline: Time) -> bool {
         let Some(id) = self.timers.find(handle) else {
             return false;
@@ -262,7 +262,7 @@ impl<T> DelayScheduler for Wheel<T> {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop_due(&mut self, now: Time) -> Option<Due<T>> {
         let now = now.as_nanos();
         let id = match self.ready.obvious_first(&self.timers) {

@@ -130,40 +130,35 @@ impl<M, T> Slots<M, T> {
     #[inline]
     pub fn insert(&mut self, meta: M, item: T) -> (SlotId, Handle) {
         let id = self.next_id();
-        let live = |last_generation| {
-            let generation = NonZeroU32::MIN.saturating_add(last_generation);
-            (
-                generation,
-                Slot::Live {
-                    generation,
-                    meta,
-                    item,
-                },
-            )
-        };
-        let generation;
-        if let Some(slot) = self.slots.get_mut(id.index()) {
-            let Slot::Free {
-                last_generation,
-                next,
-            } = *slot
-            else {
-                unreachable!("a live slot is counted as free")
-            };
-            (generation, *slot) = live(last_generation);
-            if self.first_free != NO_SLOT {
-                self.first_free = next;
-            }
-        } else {
+        if id.index() == self.slots.len() {
             assert!(
-                self.slots.len() < MAX_ITEMS,
+                id.index() < MAX_ITEMS,
                 "a scheduler holds at most 2^30 items"
             );
-            let slot;
-            (generation, slot) = live(self.floor);
-            self.slots.push(slot);
+            self.slots.push(Slot::Free {
+                last_generation: self.floor,
+                next: NO_SLOT,
+            });
         }
-        self.first_unlisted = self.first_unlisted.max(id.0 + 1);
+        let slot = &mut self.slots[id.index()];
+        let Slot::Free {
+            last_generation,
+            next,
+        } = *slot
+        else {
+            unreachable!("a live slot is counted as free")
+        };
+        let generation = NonZeroU32::MIN.saturating_add(last_generation);
+        *slot = Slot::Live {
+            generation,
+            meta,
+            item,
+        };
+        if self.first_free == NO_SLOT {
+            self.first_unlisted += 1;
+        } else {
+            self.first_free = next;
+        }
         self.len += 1;
         (id, self.encode(id, generation))
     }

@@ -100,6 +100,8 @@ impl<T> Lanes<T> {
     #[inline]
     pub fn link(&mut self, deadline: u64, slot: SlotId) {
         if self.top == NONE {
+            // Many lists never need a second node.
+            self.nodes.reserve_exact(1);
             self.top = self.add_node(UNLINKED);
             (self.first, self.last) = (self.top, self.top);
         }
@@ -341,10 +343,8 @@ impl<T> Lanes<T> {
     pub fn reserve(&mut self, additional: usize) {
         self.slots.reserve(additional);
         // A split leaves nodes half full, and the lanes above add a little.
-        let missing = (self.slots.len() + additional)
-            .div_ceil(WIDTH / 2 - 1)
-            .saturating_sub(self.nodes.len());
-        self.nodes.reserve(missing);
-        self.links.reserve(missing);
+        let needed = (self.slots.len() + additional) / (WIDTH / 2 - 1);
+        self.nodes.reserve(needed.saturating_sub(self.nodes.len()));
+        self.links.reserve(needed.saturating_sub(self.links.len()));
     }
 }

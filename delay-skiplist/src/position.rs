@@ -2,16 +2,34 @@
 
 use delay_core::slots::SlotId;
 
-use crate::lanes::{Lanes, NONE, NodeId};
+use crate::lanes::{Lanes, Links, NONE, NodeId};
+use crate::node::Node;
 
-/// An index in a bottom node.
-#[derive(Clone, Copy, Default)]
+/// An index in a bottom node, or just past the end of the last one.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Position {
     pub node: NodeId,
     pub index: usize,
 }
 
 impl<T> Lanes<T> {
+    #[inline]
+    pub fn start(&self) -> Position {
+        Position {
+            node: self.first,
+            index: 0,
+        }
+    }
+
+    #[inline]
+    pub fn end(&self) -> Position {
+        let index = self.nodes.get(self.last as usize).map_or(0, Node::len);
+        Position {
+            node: self.last,
+            index,
+        }
+    }
+
     #[inline]
     pub fn position_of(&self, slot: SlotId) -> Position {
         let node = *self.slots.meta(slot);
@@ -37,7 +55,7 @@ impl<T> Lanes<T> {
             index: mut rank,
         }: Position,
     ) -> usize {
-        while let above = self.links(node).above
+        while let Some(&Links { above, .. }) = self.links.get(node as usize)
             && above != NONE
         {
             let earlier = self
@@ -71,28 +89,33 @@ impl<T> Lanes<T> {
         at
     }
 
-    /// How many deadlines are at or before `deadline`.
-    pub fn count_through(&self, deadline: u64) -> usize {
+    /// The first position whose deadline is after `deadline`.
+    #[inline]
+    pub fn position_after(&self, deadline: u64) -> Position {
         if self.slots.is_empty() {
-            return 0;
+            return self.end();
         }
         let (node, index) = self.search(deadline);
-        self.rank_of(Position { node, index })
+        self.carry(Position { node, index })
     }
 
-    /// The position after one that is not the last.
+    /// The first position whose deadline is at or after `deadline`.
     #[inline]
-    pub fn after(&self, Position { node, index }: Position) -> Position {
-        if index + 1 < self.node(node).len() {
-            Position {
-                node,
-                index: index + 1,
-            }
-        } else {
-            Position {
-                node: self.links(node).next,
-                index: 0,
-            }
+    pub fn position_from(&self, deadline: u64) -> Position {
+        deadline
+            .checked_sub(1)
+            .map_or(self.start(), |before| self.position_after(before))
+    }
+
+    /// Turns the end of a node into the start of the next, if there is one.
+    #[inline]
+    pub fn carry(&self, at: Position) -> Position {
+        if at.index < self.node(at.node).len() || at.node == self.last {
+            return at;
+        }
+        Position {
+            node: self.links(at.node).next,
+            index: 0,
         }
     }
 

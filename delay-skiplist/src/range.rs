@@ -1,6 +1,7 @@
 use std::fmt;
 use std::iter::FusedIterator;
 
+use delay_core::slots::SlotId;
 use delay_core::{Handle, Time};
 
 use crate::lanes::Lanes;
@@ -8,33 +9,26 @@ use crate::position::Position;
 
 /// Pending items in delivery order, from [`SkipList::range`](crate::SkipList::range).
 ///
-/// `len`, `count` and `nth` do not visit the items that they pass.
+/// `len`, `count` and `nth` take O(log n): they do not visit the items that they pass.
 pub struct Range<'a, T> {
-    lanes: &'a Lanes<T>,
-    ranks: std::ops::Range<usize>,
-    /// Where each end's last item was. An end that has none is found by its rank.
-    front: Option<Position>,
-    back: Option<Position>,
+    pub(crate) lanes: &'a Lanes<T>,
+    pub(crate) start: Position,
+    pub(crate) end: Position,
 }
 
 impl<'a, T> Range<'a, T> {
-    pub(crate) fn new(lanes: &'a Lanes<T>, ranks: std::ops::Range<usize>) -> Self {
-        Range {
-            lanes,
-            ranks,
-            front: None,
-            back: None,
-        }
+    #[inline]
+    fn item(&self, (deadline, slot): (u64, SlotId)) -> (Handle, Time, &'a T) {
+        let slots = &self.lanes.slots;
+        (
+            slots.handle(slot),
+            Time::from_nanos(deadline),
+            slots.item(slot),
+        )
     }
 
-    #[inline]
-    fn item_at(&self, at: Position) -> (Handle, Time, &'a T) {
-        let (deadline, slot) = self.lanes.timer_at(at);
-        (
-            self.lanes.slots.handle(slot),
-            Time::from_nanos(deadline),
-            self.lanes.slots.item(slot),
-        )
+    fn ranks(&self) -> std::ops::Range<usize> {
+        self.lanes.rank_of(self.start)..self.lanes.rank_of(self.end)
     }
 }
 
@@ -43,42 +37,65 @@ impl<'a, T> Iterator for Range<'a, T> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        let rank = self.ranks.next()?;
-        let at = self.front.map_or_else(
-            || self.lanes.position_at(rank),
-            |last| self.lanes.after(last),
-        );
-        self.front = Some(at);
-        Some(self.item_at(at))
+        let at = Some(self.start).filter(|&at| at != self.end)?;
+        self.start = self.lanes.carry(Position {
+            index: at.index + 1,
+            ..at
+        });
+        Some(self.item(self.lanes.timer_at(at)))
     }
 
     fn nth(&mut self, skipped: usize) -> Option<Self::Item> {
         if skipped > 0 {
-            self.ranks.nth(skipped - 1);
-            self.front = None;
+            let rank = self.ranks().nth(skipped);
+            self.start = rank.map_or(self.end, |rank| self.lanes.position_at(rank));
         }
         self.next()
     }
 
+    /// Goes a node at a time.
+    fn fold<B, F: FnMut(B, Self::Item) -> B>(mut self, mut folded: B, mut each: F) -> B {
+        while self.start != self.end {
+            let Position {
+                node: id,
+                index: start,
+            } = self.start;
+            let node = self.lanes.node(id);
+            let end = if id == self.end.node {
+                self.end.index
+            } else {
+                node.len()
+            };
+            for (&deadline, &slot) in node.keys()[start..end]
+                .iter()
+                .zip(&node.targets()[start..end])
+            {
+                folded = each(folded, self.item((deadline, SlotId::from_bits(slot))));
+            }
+            self.start = self.lanes.carry(Position {
+                node: id,
+                index: end,
+            });
+        }
+        folded
+    }
+
     fn size_hint(&self) -> (usize, Option<usize>) {
-        self.ranks.size_hint()
+        self.ranks().size_hint()
     }
 
     fn count(self) -> usize {
-        self.ranks.len()
+        self.len()
     }
 }
 
 impl<T> DoubleEndedIterator for Range<'_, T> {
     #[inline]
     fn next_back(&mut self) -> Option<Self::Item> {
-        let rank = self.ranks.next_back()?;
-        let at = self.back.map_or_else(
-            || self.lanes.position_at(rank),
-            |last| self.lanes.before(last),
-        );
-        self.back = Some(at);
-        Some(self.item_at(at))
+        (self.start != self.end).then(|| {
+            self.end = self.lanes.before(self.end);
+            self.item(self.lanes.timer_at(self.end))
+        })
     }
 }
 
@@ -89,7 +106,7 @@ impl<T> FusedIterator for Range<'_, T> {}
 impl<T> fmt::Debug for Range<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Range")
-            .field("ranks", &self.ranks)
+            .field("ranks", &self.ranks())
             .finish_non_exhaustive()
     }
 }

@@ -38,17 +38,21 @@ impl<T> SkipList<T> {
     /// assert!(from_20.map(|(_handle, _deadline, item)| *item).eq([20, 30]));
     /// ```
     pub fn range(&self, deadlines: impl RangeBounds<Time>) -> Range<'_, T> {
-        let start = match deadlines.start_bound() {
-            Bound::Included(&time) => self.count_before(time),
-            Bound::Excluded(time) => self.lanes.count_through(time.as_nanos()),
-            Bound::Unbounded => 0,
+        let lanes = &self.lanes;
+        let mut start = match deadlines.start_bound() {
+            Bound::Included(time) => lanes.position_from(time.as_nanos()),
+            Bound::Excluded(time) => lanes.position_after(time.as_nanos()),
+            Bound::Unbounded => lanes.start(),
         };
         let end = match deadlines.end_bound() {
-            Bound::Included(time) => self.lanes.count_through(time.as_nanos()),
-            Bound::Excluded(&time) => self.count_before(time),
-            Bound::Unbounded => self.len(),
+            Bound::Included(time) => lanes.position_after(time.as_nanos()),
+            Bound::Excluded(time) => lanes.position_from(time.as_nanos()),
+            Bound::Unbounded => lanes.end(),
         };
-        Range::new(&self.lanes, start..end)
+        if start == lanes.end() || !deadlines.contains(&Time::from_nanos(lanes.timer_at(start).0)) {
+            start = end;
+        }
+        Range { lanes, start, end }
     }
 
     /// How many items will be delivered before this one, or `None` if the handle is stale. O(log n).
@@ -63,9 +67,8 @@ impl<T> SkipList<T> {
 
     /// How many deadlines are strictly before `time`. O(log n).
     pub fn count_before(&self, time: Time) -> usize {
-        time.as_nanos()
-            .checked_sub(1)
-            .map_or(0, |last| self.lanes.count_through(last))
+        self.lanes
+            .rank_of(self.lanes.position_from(time.as_nanos()))
     }
 
     fn position_of(&self, handle: Handle) -> Option<Position> {
@@ -87,10 +90,7 @@ impl<T> SkipList<T> {
     #[inline]
     fn first(&self) -> Option<(Time, SlotId)> {
         (!self.is_empty()).then(|| {
-            let (deadline, slot) = self.lanes.timer_at(Position {
-                node: self.lanes.first,
-                index: 0,
-            });
+            let (deadline, slot) = self.lanes.timer_at(self.lanes.start());
             (Time::from_nanos(deadline), slot)
         })
     }

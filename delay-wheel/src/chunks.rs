@@ -196,7 +196,7 @@ impl Chunks {
 
     /// Makes room for `ids` ids in all, spread over at most `lists` lists.
     pub fn reserve(&mut self, ids: usize, lists: usize) {
-        let chunks = ids / CHUNK as usize + lists.min(ids / 8);
+        let chunks = ids / CHUNK as usize + lists.min(ids / 64);
         let missing = chunks.saturating_sub(self.headers.len());
         self.headers.reserve(missing);
         self.ids.reserve(missing * CHUNK as usize);

@@ -10,6 +10,8 @@ use crate::levels::{BucketId, Levels};
 use crate::sort::{Scale, Sorter};
 use crate::timer::{Place, Timer, Timers, visit};
 
+/// A run this short takes a newcomer by moving the timers that come before it.
+pub const SHORT_RUN: usize = 24;
 /// Sparse buckets are opened together until they hold this many, to spread the cost of opening.
 const WORTH_SORTING: usize = 40;
 
@@ -97,8 +99,38 @@ impl Ready {
         self.overflow.len()
     }
 
+    /// Adds a timer that comes after every other with its deadline.
     #[inline]
-    pub fn push_to_overflow(&mut self, deadline: u64, order: u64, id: SlotId) -> Place {
+    pub fn insert<T>(
+        &mut self,
+        deadline: u64,
+        order: u64,
+        id: SlotId,
+        timers: &mut Timers<T>,
+    ) -> Place {
+        self.compact_if_sparse(timers);
+        if self.run.len() > SHORT_RUN {
+            return self.push_to_overflow(deadline, order, id);
+        }
+        let mut hole = self.run.len();
+        self.run.push(id);
+        while let Some(&other) = self.run.get(hole.wrapping_sub(1)) {
+            if other != SlotId::NONE {
+                let timer = timers.meta_mut(other);
+                if timer.deadline > deadline {
+                    break;
+                }
+                timer.place = Place::in_run(hole);
+            }
+            self.run[hole] = other;
+            hole -= 1;
+        }
+        self.run[hole] = id;
+        Place::in_run(hole)
+    }
+
+    #[inline]
+    fn push_to_overflow(&mut self, deadline: u64, order: u64, id: SlotId) -> Place {
         self.overflow.push(Reverse((deadline, order, id)));
         Place::OVERFLOW
     }
@@ -116,12 +148,14 @@ impl Ready {
     /// out of it are filed again.
     #[inline(never)]
     pub fn open<T>(&mut self, id: BucketId, levels: &mut Levels, timers: &mut Timers<T>) {
-        if self.run.len() > timers.len() + timers.len() / 2 + 64 {
-            self.compact(timers);
-        }
+        self.compact_if_sparse(timers);
         let sorted = self.run.len();
-        // Ready timers would have to be sorted again with whatever comes early.
-        let wanted = if sorted == 0 { WORTH_SORTING } else { 0 };
+        // A long run would have to be sorted again with whatever comes early.
+        let wanted = if sorted <= SHORT_RUN {
+            WORTH_SORTING
+        } else {
+            0
+        };
         let span = levels.take_with_neighbours(id, wanted, &mut self.run);
         self.run[sorted..].reverse();
 
@@ -185,10 +219,13 @@ impl Ready {
         }
     }
 
-    #[cold]
-    fn compact<T>(&mut self, timers: &mut Timers<T>) {
-        self.run.retain(|&id| id != SlotId::NONE);
-        self.place_from(0, timers);
+    #[inline]
+    fn compact_if_sparse<T>(&mut self, timers: &mut Timers<T>) {
+        if self.run.len() > timers.len() + timers.len() / 2 + 2 {
+            let live = remove_tombstones(&mut self.run);
+            self.run.truncate(live);
+            self.place_from(0, timers);
+        }
     }
 
     /// Every ready timer.

@@ -12,11 +12,11 @@ use delay_core::slots::SlotId;
 use delay_core::{DelayScheduler, Due, Handle, Time};
 
 use crate::levels::{BucketId, EMPTY, Levels, TICK_BITS};
-use crate::ready::Ready;
+use crate::ready::{Ready, SHORT_RUN};
 use crate::timer::{Location, Place, Timer, Timers, visit};
 
 /// Up to this many timers go straight to [`Ready`], and no ring is allocated.
-const SMALL: usize = 32;
+const SMALL: usize = SHORT_RUN * 2 / 3;
 /// A bucket up to this size is sorted whatever its level; a larger one is first spread out below.
 /// The tests use less, so that small runs cascade.
 const CROWDED: usize = if cfg!(test) { 8 } else { 8192 };
@@ -71,11 +71,11 @@ impl<T> Wheel<T> {
     #[inline(never)]
     fn file_as_ready(&mut self, deadline: u64, order: u64, id: SlotId) -> Place {
         // Time has gone back, and the wheel is turning into a heap. The pushes so far pay for this.
-        if self.ready.overflow_len() > 4 * SMALL + self.timers.len() / 2 {
+        if self.ready.overflow_len() > 128 + self.timers.len() / 2 {
             self.refile_all(deadline);
             return self.file(deadline, order, id);
         }
-        self.ready.push_to_overflow(deadline, order, id)
+        self.ready.insert(deadline, order, id, &mut self.timers)
     }
 
     /// Lists every timer anew, in fresh memory, from a cursor no later than `cursor`.
@@ -91,6 +91,10 @@ impl<T> Wheel<T> {
         });
         (self.levels, self.ready, self.in_transit) =
             (Levels::starting_at(cursor), Ready::default(), Vec::new());
+        // `file` takes each timer to be the newest among its ties, which only matters without buckets.
+        if self.timers.len() <= SMALL {
+            ids.sort_unstable_by_key(|&id| self.timers.meta(id).rank());
+        }
         for id in ids {
             let timer = *self.timers.meta(id);
             self.timers.meta_mut(id).place = self.file(timer.deadline, timer.order, id);
@@ -335,8 +339,10 @@ impl<T> DelayScheduler for Wheel<T> {
 
     fn reserve(&mut self, additional: usize) {
         self.timers.reserve(additional);
-        self.levels
-            .reserve((self.len() + additional) * (1 + TOMBSTONES_PER_TIMER));
+        let timers = self.len() + additional;
+        if timers > SMALL {
+            self.levels.reserve(timers * (1 + TOMBSTONES_PER_TIMER));
+        }
     }
 
     fn shrink_to_fit(&mut self) {

@@ -47,6 +47,7 @@ proptest! {
         let range = || list.range((start, end));
         prop_assert_eq!(range().len(), sorted.len());
         prop_assert!(range().map(owned).eq(sorted.iter().copied()));
+        prop_assert_eq!(range().map(|(.., item)| item).sum::<usize>(), sorted.iter().map(|timer| timer.2).sum());
         prop_assert!(range().rev().map(owned).eq(sorted.iter().rev().copied()));
         prop_assert!(range().step_by(37).map(owned).eq(sorted.iter().step_by(37).copied()));
     }

@@ -22,13 +22,14 @@ pub(super) async fn put(runner: &Runner, queue: &str, puts: Vec<Put>) -> Result<
     checks.dedup();
 
     let mut request = runner.request(&scripts::PUT, queue, |fields| {
-        fields.u16(puts.len()).u16(checks.len());
-        for &(group, version) in &checks {
-            fields.text(group).u48(version);
+        let ruled = checks.iter().any(|&(_, version)| version > 0);
+        fields.u16(puts.len()).u16(checks.len()).u8(ruled.into());
+        for &(_, version) in &checks {
+            fields.u48(version);
         }
         pack_runs(fields, &puts);
     });
-    add_arguments(&mut request.command, &puts);
+    add_arguments(&mut request.command, &puts, &checks);
     let result: Vec<u8> = request.send().await?;
 
     let mut reader = Reader(&result);
@@ -47,12 +48,13 @@ pub(super) async fn put(runner: &Runner, queue: &str, puts: Vec<Put>) -> Result<
 
 /// What the script reads once for neighbouring messages that have it in common.
 #[derive(PartialEq)]
-struct Run<'a> {
+struct Run {
     conflict: Conflict,
     repeats_key: bool,
     wanted: When,
-    /// For full records: held until, the group, and whether there is a blob.
-    full: Option<(Timestamp, Option<&'a str>, bool)>,
+    held_until: Timestamp,
+    /// Whether the record is full, has a group, and has a blob.
+    shape: [bool; 3],
 }
 
 fn pack_runs(fields: &mut Vec<u8>, puts: &[Put]) {
@@ -61,13 +63,12 @@ fn pack_runs(fields: &mut Vec<u8>, puts: &[Put]) {
         conflict: put.conflict,
         repeats_key: put.key.as_deref().is_some_and(|key| !keys.insert(key)),
         wanted: put.timing.wanted,
-        full: (!record::is_plain(put)).then(|| {
-            (
-                put.timing.held_until,
-                put.group.as_deref(),
-                record::blob(put).is_some(),
-            )
-        }),
+        held_until: put.timing.held_until,
+        shape: [
+            !record::is_plain(put),
+            put.group.is_some(),
+            record::blob(put).is_some(),
+        ],
     });
     for alike in runs.collect::<Vec<_>>().chunk_by(Run::eq) {
         let run = &alike[0];
@@ -80,31 +81,37 @@ fn pack_runs(fields: &mut Vec<u8>, puts: &[Put]) {
             .u16(alike.len())
             .u8(conflict)
             .u48(only.map_or(0, |id| id.0));
-        fields
-            .u8(run.repeats_key.into())
-            .when(run.wanted)
-            .u8(run.full.is_some().into());
-        if let Some((held_until, group, has_blob)) = run.full {
-            fields.time(held_until).text(group).u8(has_blob.into());
-        }
+        fields.u8(run.repeats_key.into()).when(run.wanted);
+        fields.time(run.held_until).raw(&run.shape.map(u8::from));
     }
 }
 
-fn add_arguments(command: &mut redis::Cmd, puts: &[Put]) {
+fn add_arguments(command: &mut redis::Cmd, puts: &[Put], checks: &[(Option<&str>, u64)]) {
     for put in puts {
         command.arg(put.key.as_deref().unwrap_or_default());
     }
     let mut part = Vec::new();
     for put in puts {
         part.clear();
-        record::pack_after_deadline(&mut part, put);
+        record::pack_tail(&mut part, put);
         command.arg(part.as_slice());
     }
-    for put in puts.iter().filter(|put| !record::is_plain(put)) {
+    for (group, _) in checks {
         part.clear();
-        record::pack_after_wanted(&mut part, put);
-        // `None` adds no argument.
-        command.arg(part.as_slice()).arg(record::blob(put));
+        command.arg(
+            part.u8(b'r')
+                .raw(group.unwrap_or_default().as_bytes())
+                .as_slice(),
+        );
+    }
+    for put in puts {
+        if let Some(group) = &put.group {
+            part.clear();
+            command.arg(part.u8(b'g').text(Some(group)).as_slice());
+        }
+        if let Some(blob) = record::blob(put) {
+            command.arg(blob);
+        }
     }
 }
 

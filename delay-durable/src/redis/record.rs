@@ -21,16 +21,13 @@ pub(super) fn blob(put: &Put) -> Option<&[u8]> {
     (put.payload.len() > MAX_INLINE_BYTES).then_some(&put.payload)
 }
 
-/// What follows the deadline: all the rest of a plain record, or the key of a full one.
-pub(super) fn pack_after_deadline(buffer: &mut Vec<u8>, put: &Put) {
+/// A new record from its key on. The script knows the times, and adds what comes before.
+pub(super) fn pack_tail(buffer: &mut Vec<u8>, put: &Put) {
     buffer.text(put.key.as_deref());
     if is_plain(put) {
         buffer.raw(&put.payload);
+        return;
     }
-}
-
-/// What follows the wanted time in a full record.
-pub(super) fn pack_after_wanted(buffer: &mut Vec<u8>, put: &Put) {
     let (attempts, mark, error) = (0, 0, None);
     buffer.u32(attempts).u8(mark).text(put.group.as_deref());
     buffer
@@ -69,6 +66,7 @@ fn parse(
 ) -> Result<Option<Entry>> {
     let mut reader = Reader(&record);
     let (form, deadline) = (reader.number(1)?, reader.time()?);
+    let wanted = if form == 0 { deadline } else { reader.time()? };
     let mut entry = Entry {
         id,
         key: reader.text()?,
@@ -76,7 +74,7 @@ fn parse(
         payload: Vec::new(),
         state,
         deadline,
-        wanted: deadline,
+        wanted,
         attempts: 0,
         error: None,
         cancelled: false,
@@ -86,7 +84,6 @@ fn parse(
     match form {
         0 => {}
         1 => {
-            entry.wanted = reader.time()?;
             entry.attempts = reader.number(4)? as u32;
             entry.cancelled = matches!(reader.number(1)?, 1 | 2);
             entry.group = reader.text()?;

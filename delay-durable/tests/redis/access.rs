@@ -71,6 +71,18 @@ async fn a_user_who_may_not_publish_loses_only_hints() {
 
 #[tokio::test]
 #[ignore = "needs a Redis server"]
+async fn a_denial_says_so_without_naming_the_user() {
+    let server = Server::durable();
+    server.run("ACL SETUSER hunter on >pw ~other:* +@all");
+    let reason = refusal(&with_login(&server, "hunter:pw")).await;
+    assert!(
+        reason.contains("no permissions") && !reason.contains("hunter"),
+        "{reason}"
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs a Redis server"]
 async fn a_user_who_may_not_read_info_must_accept_the_risk() {
     let server = Server::durable();
     server.run("ACL SETUSER app on >pw ~* &* +@all -info");

@@ -29,7 +29,7 @@ pub(in crate::redis) enum Failure {
 impl Failure {
     pub fn from_reply(node: &Address, error: &ServerError) -> Self {
         let detail = error.details().unwrap_or_default();
-        let text = format!("{node} answered {} {detail}", error.code());
+        let text = without_user(format!("{node} answered {} {detail}", error.code()));
         match error.code() {
             "NOSCRIPT" => Self::NoScript,
             "NOQUEUE" => Self::NoQueue,
@@ -56,8 +56,9 @@ impl Failure {
 
     /// A failure to log in or to select the database.
     pub fn from_handshake(node: &Address, error: &RedisError, password: Option<&str>) -> Self {
-        let text = error.to_string();
-        if error.is_io_error() || text.contains("max number of clients") {
+        let text = without_user(error.to_string());
+        let passing = ["max number of clients", "is busy", "is loading"];
+        if error.is_io_error() || passing.iter().any(|words| text.contains(words)) {
             Self::Broken(format!("cannot connect to {node}: {text}"))
         } else if error.kind() == ErrorKind::AuthenticationFailed
             // A server that does not know a command quotes its arguments.
@@ -72,6 +73,16 @@ impl Failure {
 
 fn refused(text: String) -> Failure {
     Failure::Fatal(Error::Refused(text))
+}
+
+/// A denial from Redis 7.2 on names the user, which is half of a login.
+fn without_user(mut text: String) -> String {
+    if let Some(start) = text.find("User ")
+        && let Some(length) = text[start..].rfind(" has no ")
+    {
+        text.replace_range(start..start + length, "this user");
+    }
+    text
 }
 
 /// Reads `SLOT HOST:PORT`.

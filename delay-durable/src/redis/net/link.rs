@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::{Pin, pin};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use redis::aio::MultiplexedConnection;
@@ -14,6 +14,7 @@ use redis::{
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc::UnboundedSender;
+use tokio::task::unconstrained;
 use tokio::time::{Instant, Sleep, sleep, timeout};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
@@ -171,6 +172,11 @@ impl Link {
         }
     }
 
+    /// Whether it has been idle for so long that a firewall may have dropped it without a word.
+    pub fn is_stale(&self) -> bool {
+        self.alarm.deadline().elapsed() > Duration::from_secs(60)
+    }
+
     /// Passes pushed messages on until the connection ends, after which it must be dropped.
     pub async fn listen(&mut self) {
         self.driver.as_mut().await;
@@ -188,16 +194,25 @@ async fn drive<T>(
         Failure::Broken(format!("the connection to {node} broke: {cause}"))
     };
     alarm.as_mut().reset(Instant::now() + patience);
-    let mut request = pin!(request);
-    let mut poll_request = |cx: &mut Context<'_>| request.as_mut().poll(cx).map_err(|e| broken(&e));
-    poll_fn(|cx| {
-        if let Poll::Ready(reply) = poll_request(cx) {
+    // The request waits only for the driver, which runs right here. With the task's own waker, the
+    // two would keep waking the task, and with it another of the runtime's threads.
+    let unheard = || Context::from_waker(Waker::noop());
+    let mut request = pin!(unconstrained(request));
+    let mut poll_request = || {
+        request
+            .as_mut()
+            .poll(&mut unheard())
+            .map_err(|e| broken(&e))
+    };
+    let closed = || Err(broken(&"the server closed it"));
+    let reply = poll_fn(|cx| {
+        if let Poll::Ready(reply) = poll_request() {
             return Poll::Ready(reply);
         }
         let ended = driver.as_mut().poll(cx).is_ready();
-        match poll_request(cx) {
+        match poll_request() {
             Poll::Ready(Err(failure)) => Poll::Ready(Err(failure)),
-            _ if ended => Poll::Ready(Err(broken(&"the server closed it"))),
+            _ if ended => Poll::Ready(closed()),
             Poll::Pending => alarm
                 .as_mut()
                 .poll(cx)
@@ -205,5 +220,10 @@ async fn drive<T>(
             reply => reply,
         }
     })
-    .await
+    .await?;
+    // Makes the driver forget this task, which the next request would otherwise wake.
+    match driver.as_mut().poll(&mut unheard()) {
+        Poll::Pending => Ok(reply),
+        Poll::Ready(()) => closed(),
+    }
 }

@@ -60,6 +60,13 @@ struct Node {
     replica_seen: Option<Instant>,
 }
 
+impl Node {
+    fn take_link(&mut self) -> Option<Link> {
+        self.idle.retain(|link| !link.is_stale());
+        self.idle.pop()
+    }
+}
+
 impl Network {
     /// Fails at once if no server answers, or if one of the primaries could lose messages.
     pub async fn open(url: Url) -> Result<Self> {
@@ -124,7 +131,7 @@ impl Network {
         let calls = self.with_node(&home, |node| node.calls.clone());
         let _permit = calls.acquire().await;
         let outcome = async {
-            let mut link = match self.with_node(&home, |node| node.idle.pop()) {
+            let mut link = match self.with_node(&home, Node::take_link) {
                 Some(link) => link,
                 None => Box::pin(self.dialer.data_node(&home, None)).await?,
             };

@@ -2,6 +2,8 @@
 
 -- Lua copies and hashes every byte that it handles, so this bounds the time of a step.
 local STEP_BYTES = 1048576
+-- In a full record, after the form and the two times.
+local KEY_AT = 14
 
 -- Returns `entries`, which is { the ids joined, their records, the blobs of those that have one },
 -- and the groups among them. Both lists lose the messages that do not fit in a step.
@@ -13,7 +15,7 @@ local function entries_of(ids, records)
     local group, blob_size = '', 0
     if byte(record) == FULL then
       local _
-      _, group, blob_size = decode('>xxxxxxxI2c0xxxxxxxxxxxI2c0I4', record)
+      _, group, blob_size = decode('>I2c0xxxxxI2c0I4', record, KEY_AT)
     end
     bytes = bytes + #record + blob_size
     if bytes > STEP_BYTES and i > 1 then

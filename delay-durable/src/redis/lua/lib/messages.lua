@@ -25,18 +25,20 @@ end
 local function parse(id, record)
   if not record then
     return nil
+  elseif record:byte() == PLAIN then
+    local deadline, key, payload_at = decode('>xI6I2c0', record)
+    return {
+      id = id, record = record, payload_at = payload_at, deadline = deadline, key = key,
+      mark = UNMARKED, group = '', blob_size = 0,
+    }
   end
-  local form, deadline, key, at = decode('>BI6I2c0', record)
-  local message = {
-    id = id, record = record, payload_at = at, deadline = deadline, key = key,
-    mark = UNMARKED, group = '', blob_size = 0,
+  local deadline, wanted, key, attempts, mark, group, blob_size, recurrence, failure, payload_at =
+    decode('>xI6I6I2c0I4BI2c0I4I4c0I4c0', record)
+  return {
+    id = id, record = record, payload_at = payload_at, deadline = deadline, key = key,
+    mark = mark, group = group, blob_size = blob_size,
+    wanted = wanted, attempts = attempts, recurrence = recurrence, failure = failure,
   }
-  if form == FULL then
-    message.wanted, message.attempts, message.mark, message.group, message.blob_size,
-      message.recurrence, message.failure, message.payload_at =
-      decode('>I6I4BI2c0I4I4c0I4c0', record, at)
-  end
-  return message
 end
 
 local function load(id)
@@ -54,8 +56,8 @@ end
 local function save(message)
   local key, group = message.key, message.group
   local recurrence, failure = message.recurrence or '', message.failure or ''
-  local head = pack('>BI6I2c0I6I4BI2c0I4I4c0I4c0',
-    FULL, message.deadline, #key, key, message.wanted or message.deadline, message.attempts or 0,
+  local head = pack('>BI6I6I2c0I4BI2c0I4I4c0I4c0',
+    FULL, message.deadline, message.wanted or message.deadline, #key, key, message.attempts or 0,
     message.mark, #group, group, message.blob_size, #recurrence, recurrence, #failure, failure)
   call('HSET', RECORDS, message.id, head .. message.record:sub(message.payload_at))
 end

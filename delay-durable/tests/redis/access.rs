@@ -73,10 +73,10 @@ async fn a_user_who_may_not_publish_loses_only_hints() {
 #[ignore = "needs a Redis server"]
 async fn a_denial_says_so_without_naming_the_user() {
     let server = Server::durable();
-    server.run("ACL SETUSER hunter on >pw ~other:* +@all");
+    server.run("ACL SETUSER hunter on >pw ~* +@all -hlen");
     let reason = refusal(&with_login(&server, "hunter:pw")).await;
     assert!(
-        reason.contains("no permissions") && !reason.contains("hunter"),
+        reason.contains("no permissions to run") && !reason.contains("hunter"),
         "{reason}"
     );
 }

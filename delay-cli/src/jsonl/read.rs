@@ -160,6 +160,12 @@ fn explain(error: serde_json::Error) -> String {
         return "the JSON object is cut short; each must be whole on one line".to_owned();
     }
     let message = error.to_string();
+    if message.starts_with("trailing characters") {
+        let column = error.column();
+        return format!(
+            "text follows the object at column {column}; end each object with a line feed, and no comma"
+        );
+    }
     match message.rsplit_once(", expected one of") {
         Some((unknown, _)) => {
             format!("{unknown:.80}; use payload, payload_base64, after, at, key or group")

@@ -2,4 +2,5 @@
 
 #![cfg(feature = "sqlite")]
 
+mod crash;
 mod sqlite_conformance;

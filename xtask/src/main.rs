@@ -1,6 +1,7 @@
 //! The workspace's own commands. They only start other programs.
 
 mod bench;
+mod install;
 mod models;
 mod process;
 mod redis_server;
@@ -13,6 +14,8 @@ use std::process::ExitCode;
 const USAGE: &str = "\
 Usage:
   cargo xtask test [ARGS]    Run every test. ARGS go to `cargo test`
+  cargo xtask install-check git|packages
+                             Use the last commit from outside the checkout
   cargo xtask bench [ARGS]   Measure this workspace beside its peers. Try --help";
 
 /// The error is a message for the person who ran the command.
@@ -24,6 +27,7 @@ fn main() -> ExitCode {
     let arguments: Vec<OsString> = arguments.collect();
     let result = match command.to_str() {
         Some("bench") => bench::run(&arguments),
+        Some("install-check") => install::run(&arguments),
         Some("test") => test::run(&arguments),
         Some("help" | "--help" | "-h") => {
             println!("{USAGE}");

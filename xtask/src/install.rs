@@ -44,34 +44,57 @@ pub fn run(arguments: &[OsString]) -> Result {
 
 fn last_commit() -> Result<Source> {
     let url = format!("file://{}", root().display());
-    let commit = output(Command::new("git").current_dir(root()).args(["rev-parse", "HEAD"]))?;
+    let commit = output(
+        Command::new("git")
+            .current_dir(root())
+            .args(["rev-parse", "HEAD"]),
+    )?;
     let commit = commit.trim();
     Ok(Source {
         dependency: format!("git = {url:?}, rev = {commit:?}"),
         config: Vec::new(),
-        delayq: ["--git", &url, "--rev", commit, "--locked", "delay-cli"].map(Into::into).into(),
+        delayq: ["--git", &url, "--rev", commit, "--locked", "delay-cli"]
+            .map(Into::into)
+            .into(),
     })
 }
 
 /// The `.crate` files, unpacked in place of the registry's.
 fn packages(scratch: &Path) -> Result<Source> {
-    process::run(process::cargo().args(["package", "--workspace", "--no-verify", "--target-dir"]).arg(scratch))?;
+    process::run(
+        process::cargo()
+            .args(["package", "--workspace", "--no-verify", "--target-dir"])
+            .arg(scratch),
+    )?;
     let unpack = |name: &str| -> Result<PathBuf> {
         let archive = format!("package/{name}-{VERSION}.crate");
-        process::run(Command::new("tar").current_dir(scratch).args(["-xzf", &archive]))?;
+        process::run(
+            Command::new("tar")
+                .current_dir(scratch)
+                .args(["-xzf", &archive]),
+        )?;
         Ok(scratch.join(format!("{name}-{VERSION}")))
     };
     let mut config = Vec::new();
     for name in BACKENDS.into_iter().chain(OTHER_LIBRARIES) {
-        config.push(format!("--config=patch.crates-io.{name}.path={:?}", unpack(name)?));
+        config.push(format!(
+            "--config=patch.crates-io.{name}.path={:?}",
+            unpack(name)?
+        ));
     }
-    Ok(Source { dependency: format!("version = {VERSION:?}"), config, delayq: vec!["--path".into(), unpack("delay-cli")?.into()] })
+    Ok(Source {
+        dependency: format!("version = {VERSION:?}"),
+        config,
+        delayq: vec!["--path".into(), unpack("delay-cli")?.into()],
+    })
 }
 
 fn check(source: &Source, scratch: &Path) -> Result {
     let cargo = |folder: &Path, command: &str| {
         let mut cargo = process::cargo();
-        cargo.current_dir(folder).env("CARGO_TARGET_DIR", root().join("target/install-check"));
+        cargo
+            .current_dir(folder)
+            .env("CARGO_TARGET_DIR", root().join("target/install-check"));
         cargo.arg(command).args(&source.config);
         cargo
     };
@@ -88,9 +111,18 @@ fn check(source: &Source, scratch: &Path) -> Result {
         process::run(&mut cargo(&folder, "run"))?;
     }
 
-    process::run(cargo(scratch, "install").args(["--debug", "--root", "."]).args(&source.delayq))?;
+    process::run(
+        cargo(scratch, "install")
+            .args(["--debug", "--root", "."])
+            .args(&source.delayq),
+    )?;
     let delayq = |arguments: [&str; 3]| {
-        output(Command::new(scratch.join("bin/delayq")).current_dir(scratch).env_remove("DELAYQ_STORE").args(arguments))
+        output(
+            Command::new(scratch.join("bin/delayq"))
+                .current_dir(scratch)
+                .env_remove("DELAYQ_STORE")
+                .args(arguments),
+        )
     };
     delayq(["put", "greetings", "hello"])?;
     let taken = delayq(["take", "greetings", "--count=1"])?;
@@ -102,13 +134,19 @@ fn check(source: &Source, scratch: &Path) -> Result {
 }
 
 fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("xtask is inside the workspace")
 }
 
 fn output(command: &mut Command) -> Result<String> {
     let output = command.output()?;
     if !output.status.success() {
-        return Err(format!("{command:?} failed: {}", String::from_utf8_lossy(&output.stderr)).into());
+        return Err(format!(
+            "{command:?} failed: {}",
+            String::from_utf8_lossy(&output.stderr)
+        )
+        .into());
     }
     Ok(String::from_utf8(output.stdout)?)
 }

@@ -290,6 +290,13 @@ impl<M, T> Slots<M, T> {
         live.take(self.len())
     }
 
+    /// Every slot in use, with its metadata.
+    #[inline]
+    pub fn metas(&self) -> impl Iterator<Item = (SlotId, &M)> {
+        let ids = (0..self.first_unlisted).map(SlotId);
+        ids.filter_map(|id| Some((id, self.try_meta(id)?)))
+    }
+
     /// Drops every item, even if dropping one panics.
     pub fn clear(&mut self) {
         struct Sweep<'a, M, T>(&'a mut Slots<M, T>, u32);

@@ -159,11 +159,6 @@ impl Levels {
         self.bound
     }
 
-    #[inline]
-    pub fn is_allocated(&self) -> bool {
-        !self.rings.is_empty()
-    }
-
     /// Moves the cursor as near to `now` as the buckets allow: back only when there are none.
     #[inline]
     pub fn follow(&mut self, now: u64) {

@@ -13,6 +13,7 @@
 //! ```
 
 mod chunks;
+mod few;
 mod levels;
 mod ready;
 mod sort;

@@ -10,8 +10,6 @@ use crate::levels::{BucketId, Levels};
 use crate::sort::{Scale, Sorter};
 use crate::timer::{Place, Timer, Timers, visit};
 
-/// A run this short takes a newcomer by moving the timers that come before it.
-pub const SHORT_RUN: usize = 24;
 /// Sparse buckets are opened together until they hold this many, to spread the cost of opening.
 const WORTH_SORTING: usize = 40;
 
@@ -99,38 +97,8 @@ impl Ready {
         self.overflow.len()
     }
 
-    /// Adds a timer that comes after every other with its deadline.
     #[inline]
-    pub fn insert<T>(
-        &mut self,
-        deadline: u64,
-        order: u64,
-        id: SlotId,
-        timers: &mut Timers<T>,
-    ) -> Place {
-        self.compact_if_sparse(timers);
-        if self.run.len() > SHORT_RUN {
-            return self.push_to_overflow(deadline, order, id);
-        }
-        let mut hole = self.run.len();
-        self.run.push(id);
-        while let Some(&other) = self.run.get(hole.wrapping_sub(1)) {
-            if other != SlotId::NONE {
-                let timer = timers.meta_mut(other);
-                if timer.deadline > deadline {
-                    break;
-                }
-                timer.place = Place::in_run(hole);
-            }
-            self.run[hole] = other;
-            hole -= 1;
-        }
-        self.run[hole] = id;
-        Place::in_run(hole)
-    }
-
-    #[inline]
-    fn push_to_overflow(&mut self, deadline: u64, order: u64, id: SlotId) -> Place {
+    pub fn push_to_overflow(&mut self, deadline: u64, order: u64, id: SlotId) -> Place {
         self.overflow.push(Reverse((deadline, order, id)));
         Place::OVERFLOW
     }
@@ -151,7 +119,7 @@ impl Ready {
         self.compact_if_sparse(timers);
         let sorted = self.run.len();
         // A long run would have to be sorted again with whatever comes early.
-        let wanted = if sorted <= SHORT_RUN {
+        let wanted = if sorted <= WORTH_SORTING / 2 {
             WORTH_SORTING
         } else {
             0
@@ -221,7 +189,7 @@ impl Ready {
 
     #[inline]
     fn compact_if_sparse<T>(&mut self, timers: &mut Timers<T>) {
-        if self.run.len() > timers.len() + timers.len() / 2 + 2 {
+        if self.run.len() > timers.len() + timers.len() / 2 + 64 {
             let live = remove_tombstones(&mut self.run);
             self.run.truncate(live);
             self.place_from(0, timers);

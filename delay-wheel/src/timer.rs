@@ -32,12 +32,15 @@ pub enum Location {
     /// At this index of the sorted run.
     Run(usize),
     Overflow,
+    /// Nowhere, while the wheel has only ever held a few timers.
+    Unlisted,
 }
 
 const RUN_BIT: u32 = 1 << 31;
 
 impl Place {
     pub const OVERFLOW: Place = Place(u32::MAX);
+    pub const UNLISTED: Place = Place(u32::MAX - 1);
 
     #[inline]
     pub fn in_bucket(index: u32) -> Place {
@@ -47,16 +50,17 @@ impl Place {
 
     #[inline]
     pub fn in_run(index: usize) -> Place {
-        debug_assert!(index < RUN_BIT as usize - 1);
+        debug_assert!(index < RUN_BIT as usize - 2);
         Place(index as u32 | RUN_BIT)
     }
 
     #[inline]
     pub fn location(self) -> Location {
-        match self.0 {
-            ..RUN_BIT => Location::Bucket(self.0),
-            u32::MAX => Location::Overflow,
-            _ => Location::Run((self.0 - RUN_BIT) as usize),
+        match self {
+            Place(index @ ..RUN_BIT) => Location::Bucket(index),
+            Place::OVERFLOW => Location::Overflow,
+            Place::UNLISTED => Location::Unlisted,
+            Place(index) => Location::Run((index - RUN_BIT) as usize),
         }
     }
 }

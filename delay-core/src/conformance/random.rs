@@ -8,7 +8,7 @@ cases! {
     /// Many short runs, each from its own clock origin.
     fn random_operations_on_few_items_match_an_ordered_map(new -> u64) {
         for seed in 0..200 {
-            model::run(new(), seed, Shape { items: 60, steps: 1000 }, |_| {});
+            model::run(new(), seed, Shape { items: 4 + seed as usize / 3, steps: 1000 }, |_| {});
         }
     }
 

@@ -1,5 +1,8 @@
 //! Sentinel and Cluster.
 
+use std::time::Duration;
+
+use delay_durable::Error;
 use delay_durable::store::Store;
 use delay_redis_rig::{Cluster, Sentinel, wait_until};
 use rstest::rstest;
@@ -20,6 +23,27 @@ fn a_sentinel_failover_loses_nothing(#[case] fail: fn(&mut Sentinel)) {
     group.wait_for_failover();
     traffic.finish();
     assert!(group.replica.query::<u32>("ZCARD delay:{orders}:waiting") > 0);
+}
+
+#[tokio::test]
+#[ignore = "needs a Redis server"]
+async fn a_client_that_starts_during_a_failover_does_not_trust_the_old_primary() {
+    let group = Sentinel::start();
+    // The first act of a failover. The Sentinel still names the old primary.
+    group.replica.run("REPLICAOF NO ONE");
+    wait_until("the replica has left", || {
+        group.primary.info("connected_slaves") == Some(0)
+    });
+
+    let store = open(&format!("{}?timeout=4s", group.url())).await;
+    match put(&store, message("a")).await {
+        // On a slow machine, the Sentinel has had the time to bring the replica back.
+        Ok(_) => assert_eq!(
+            group.replica.query::<u32>("ZCARD delay:{orders}:waiting"),
+            1
+        ),
+        Err(error) => assert!(matches!(error, Error::Unconfirmed(_)), "{error}"),
+    }
 }
 
 #[tokio::test]
@@ -90,7 +114,7 @@ fn a_queue_outlives_the_move_of_its_slot() {
     for _ in 0..2 {
         let target = (shard + 1) % 3;
         // Gives calls the time to meet each state of the move.
-        let linger = || std::thread::sleep(std::time::Duration::from_millis(150));
+        let linger = || std::thread::sleep(Duration::from_millis(150));
         cluster.move_slot(slot, shard, target, linger);
         shard = target;
         traffic.wait_for_progress();

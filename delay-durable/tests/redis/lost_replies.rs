@@ -73,6 +73,27 @@ async fn a_repeated_put_does_not_undo_a_cancel() {
 
 #[tokio::test]
 #[ignore = "needs a Redis server"]
+async fn a_call_that_arrives_after_a_later_one_does_nothing() {
+    let server = Server::durable();
+    let store = open(&server.url()).await;
+    put(&store, message("a")).await.unwrap();
+
+    // A receipt with a high number makes the next call look like one that the network held up.
+    let fields: Vec<String> = server.query("HKEYS delay:{orders}:meta");
+    let caller = fields
+        .iter()
+        .find(|field| field.starts_with("caller:"))
+        .unwrap();
+    server.run(&format!(
+        "HSET delay:{{orders}}:meta {caller} {}",
+        "z".repeat(12)
+    ));
+    put(&store, message("b")).await.unwrap_err();
+    assert_eq!(drain(&open(&server.url()).await).await, ["a"]);
+}
+
+#[tokio::test]
+#[ignore = "needs a Redis server"]
 async fn a_silent_server_is_an_error_at_the_timeout() {
     let server = Server::durable();
     let proxy = Proxy::start(&server);

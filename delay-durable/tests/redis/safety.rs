@@ -1,5 +1,7 @@
 //! Servers that could lose messages, and stores that are not ours.
 
+use std::time::Instant;
+
 use delay_durable::redis::RedisStore;
 use delay_durable::store::{Edit, Edited, Store};
 use delay_durable::{Clock, Error};
@@ -101,6 +103,22 @@ async fn a_server_whose_only_copy_has_gone_confirms_nothing() {
         put(&store, message("a")).await,
         Err(Error::Unconfirmed(_))
     ));
+}
+
+#[tokio::test]
+#[ignore = "needs a Redis server"]
+async fn writes_go_on_a_while_after_the_replica_of_a_logging_server_has_gone() {
+    let server = Server::durable();
+    let replica = server.replica();
+    let store = open(&format!("{}?timeout=60s", server.url())).await;
+    let start = Instant::now();
+    put(&store, message("a")).await.unwrap();
+    drop(replica);
+    put(&store, message("b")).await.unwrap();
+    assert!(
+        start.elapsed().as_secs() >= 15,
+        "the replica might have left to be promoted"
+    );
 }
 
 #[tokio::test]

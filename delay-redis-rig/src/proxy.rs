@@ -128,6 +128,8 @@ impl Shared {
             subscriber: AtomicBool::new(false),
             awaits_script: AtomicBool::new(false),
         });
+        // A pipe that no thread holds has ended.
+        pipes.retain(|pipe| Arc::strong_count(pipe) > 1);
         pipes.push(Arc::clone(&pipe));
         for direction in [Self::carry_requests, Self::carry_replies] {
             let (shared, pipe) = (Arc::clone(self), Arc::clone(&pipe));
@@ -142,6 +144,8 @@ impl Shared {
             pipe.subscriber.fetch_or(has(b"SSUBSCRIBE"), SeqCst);
             pipe.awaits_script.fetch_or(has(b"\r\nEVAL"), SeqCst);
         });
+        // The client has gone, so a silence has nobody left to deceive.
+        pipe.cut(Cut::Close);
     }
 
     fn carry_replies(&self, pipe: &Pipe) {

@@ -22,7 +22,13 @@ pub(super) struct Alarm {
 
 impl Alarm {
     /// Ready when the caller should read the clock again: at `until`, or partway to a far one.
-    pub fn poll(&mut self, clock: &Clock, until: Time, cx: &mut Context<'_>) -> Poll<()> {
+    pub fn poll(
+        &mut self,
+        clock: &Clock,
+        now: Time,
+        until: Time,
+        cx: &mut Context<'_>,
+    ) -> Poll<()> {
         if let Some(clock) = clock.as_manual() {
             self.manual = clock.set_alarm(until, cx.waker().clone());
             return if self.manual.is_some() {
@@ -34,11 +40,7 @@ impl Alarm {
         if until == Time::MAX {
             return Poll::Pending;
         }
-        let deadline = || {
-            clock
-                .instant_of(until.min(clock.now() + LONGEST_SLEEP))
-                .into()
-        };
+        let deadline = || clock.instant_of(until.min(now + LONGEST_SLEEP)).into();
         let sleep = match &mut self.sleep {
             Some(sleep) if self.set_for == Some(until) => sleep,
             Some(sleep) => {

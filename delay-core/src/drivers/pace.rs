@@ -27,6 +27,12 @@ impl Pace {
         self.delivered += 1;
     }
 
+    /// Whether a thread may leave a deadline at `next` to one that is already at work: under heavy
+    /// load, until that one has fallen behind. Two would spend their time on the lock.
+    pub fn is_keeping_up(&self, now: Time, next: Time) -> bool {
+        self.heavy && now < next + 2 * SHORTEST_HEAVY_SLEEP
+    }
+
     /// When to wake for a deadline at `next`.
     pub fn wakeup(&mut self, clock: &Clock, now: Time, next: Time) -> Time {
         // A test that steps its clock expects each deadline to be met exactly.

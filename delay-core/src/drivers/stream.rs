@@ -90,7 +90,11 @@ impl<S: Timetable> TimerStream<S> {
 
     fn poll_wakeup(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         let until = self.timers.next_look();
-        if self.alarm.poll(&self.clock, until, cx).is_ready() {
+        if self
+            .alarm
+            .poll(&self.clock, self.last_read, until, cx)
+            .is_ready()
+        {
             self.waiting_until = Time::ZERO;
             return Poll::Ready(());
         }

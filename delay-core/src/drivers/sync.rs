@@ -1,6 +1,6 @@
 //! Every primitive that the drivers block on. Under `--cfg loom` they are the model checker's.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc, PoisonError, TryLockError};
 use std::task::Wake;
 use std::time::Duration;
 
@@ -13,6 +13,9 @@ use std::sync::{Condvar, Mutex};
 #[cfg(not(loom))]
 pub(super) use std::{sync::MutexGuard, thread};
 
+/// The processor pauses between tries at a held lock, before the thread blocks on it.
+const BACKOFF: [u32; 3] = [64, 128, 256];
+
 /// A mutex that ignores poison. The only user code that runs under one is a key's `Hash`, `Eq` or
 /// `Drop` or an item's `Clone`, and none of them runs in the middle of a change.
 pub(super) struct Lock<T>(Mutex<T>);
@@ -24,6 +27,36 @@ impl<T> Lock<T> {
 
     #[inline]
     pub fn lock(&self) -> MutexGuard<'_, T> {
+        // Loom would have to try each failure of `try_lock`, which only costs time.
+        if cfg!(loom) {
+            return self.block_on_lock();
+        }
+        self.try_lock().unwrap_or_else(|| self.lock_contended())
+    }
+
+    #[inline]
+    fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        match self.0.try_lock() {
+            Ok(guard) => Some(guard),
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => None,
+        }
+    }
+
+    /// Keeps away for a microsecond or so at a time. The holder then takes many turns with its cache
+    /// warm, where an eager rival would drag the whole structure between cores at every turn.
+    #[cold]
+    fn lock_contended(&self) -> MutexGuard<'_, T> {
+        for pauses in BACKOFF {
+            (0..pauses).for_each(|_| std::hint::spin_loop());
+            if let Some(guard) = self.try_lock() {
+                return guard;
+            }
+        }
+        self.block_on_lock()
+    }
+
+    fn block_on_lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -26,27 +26,38 @@ pub(super) fn work<B: ExecutorBackend>(pool: &Arc<Pool<B>>) {
         parker: Parker::current(),
         idle: None,
     };
-    let mut locked = pool.lock();
     loop {
-        if let Some(run) = worker.take_due(&mut locked) {
-            drop(locked);
-            worker.run(run);
-            locked = pool.lock();
-            locked.state.running -= 1;
-            if locked.state.is_empty() {
-                locked.state.empty_since = pool.clock.now();
+        let mut locked = pool.lock();
+        if !worker.can_stand_by(&mut locked) {
+            while let Some(run) = worker.take_due(&mut locked) {
+                drop(locked);
+                worker.run(run);
+                locked = pool.lock();
+                locked.state.running -= 1;
+                if locked.state.is_empty() {
+                    locked.state.empty_since = pool.clock.now();
+                }
             }
-        } else if let Some(until) = worker.join_line(&mut locked) {
-            drop(locked);
-            pool.clock.sleep(&worker.parker, until);
-            locked = pool.lock();
-        } else {
-            return worker.retire(&mut locked);
         }
+        let Some(until) = worker.join_line(&mut locked) else {
+            return worker.retire(&mut locked);
+        };
+        drop(locked);
+        pool.clock.sleep(&worker.parker, until);
     }
 }
 
 impl<B: ExecutorBackend> Worker<'_, B> {
+    /// Whether the threads that are running tasks need no help yet.
+    fn can_stand_by(&self, locked: &mut Locked<'_, B>) -> bool {
+        let state = &mut *locked.state;
+        state.last_read = self.pool.clock.now();
+        state.running > 0
+            && state
+                .pace
+                .is_keeping_up(state.last_read, state.jobs.next_look())
+    }
+
     /// Takes one task at a time, so that a slow one holds up no other and the rest can still be
     /// cancelled. Before it runs, another thread is found to watch those.
     #[inline]

@@ -82,7 +82,7 @@ impl<S: Timetable> Shared<S> {
                         budget.made_progress();
                         return Poll::Ready(result);
                     }
-                    Continue(until) => ready!(alarm.poll(&self.clock, until, cx)),
+                    Continue(until) => ready!(alarm.poll(&self.clock, self.clock.now(), until, cx)),
                 }
             }
         })

@@ -88,3 +88,25 @@ fn cancelling_a_key_wakes_a_waiting_producer() {
     queue.cancel(&'a').unwrap();
     assert_eq!(next(&producer), Ok(Scheduled::New));
 }
+
+#[test]
+fn a_key_that_panics_under_the_lock_leaves_the_queue_whole() {
+    #[derive(Debug, PartialEq, Eq)]
+    struct Key(bool);
+    impl std::hash::Hash for Key {
+        fn hash<H: std::hash::Hasher>(&self, _: &mut H) {
+            assert!(self.0, "expected");
+        }
+    }
+    let queue = KeyedDelayQueue::new();
+    queue.schedule(Key(true), NOW, 1).unwrap();
+    std::thread::scope(|scope| scope.spawn(|| queue.schedule(Key(false), NOW, 2)).join())
+        .unwrap_err();
+    let drained = background(move || queue.drain());
+    assert!(
+        next(&drained)
+            .into_iter()
+            .map(|due| due.item)
+            .eq([(Key(true), 1)])
+    );
+}

@@ -7,11 +7,13 @@ use delay_core::slots::SlotId;
 use crate::timer::Timers;
 
 /// The most slots that are searched.
-pub const FEW: usize = 16;
+pub const FEW: usize = u16::BITS as usize;
 
-/// Remembers the result of the last search.
 #[derive(Default)]
 pub struct Few {
+    /// A bit for each slot in use, which spares the search a branch for each slot.
+    occupied: u16,
+    /// The result of the last search, while it holds.
     first: Option<(SlotId, u64)>,
 }
 
@@ -19,6 +21,7 @@ impl Few {
     /// Notes a timer that comes after every other with its deadline.
     #[inline]
     pub fn add(&mut self, id: SlotId, deadline: u64) {
+        self.occupied |= 1 << id.to_bits();
         if let Some(first) = &mut self.first {
             *first = select_unpredictable(deadline < first.1, (id, deadline), *first);
         }
@@ -26,15 +29,20 @@ impl Few {
 
     #[inline]
     pub fn remove(&mut self, id: SlotId) {
+        self.occupied &= !(1 << id.to_bits());
         self.first.take_if(|first| first.0 == id);
     }
 
     /// The first timer and its deadline.
     #[inline]
     pub fn first<T>(&mut self, timers: &Timers<T>) -> Option<(SlotId, u64)> {
-        if self.first.is_none() && !timers.is_empty() {
+        if self.first.is_none() && self.occupied != 0 {
             let (mut id, mut deadline, mut order) = (SlotId::NONE, u64::MAX, u64::MAX);
-            for (other, timer) in timers.metas() {
+            let mut unseen = self.occupied;
+            while unseen != 0 {
+                let other = SlotId::from_bits(unseen.trailing_zeros());
+                unseen &= unseen - 1;
+                let timer = timers.meta(other);
                 let precedes = { timer.deadline }
                     .borrowing_sub(deadline, timer.order < order)
                     .1;

@@ -204,8 +204,9 @@ impl<T> DelayScheduler for Wheel<T> {
             ..Wheel::new()
         };
         if self.is_small() {
-            visit(&mut self.timers, &ids, |_, timer| {
-                timer.place = Place::UNLISTED
+            visit(&mut self.timers, &ids, |id, timer| {
+                timer.place = Place::UNLISTED;
+                self.few.add(id, timer.deadline);
             });
         } else {
             self.list_each(ids);

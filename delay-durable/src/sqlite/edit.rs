@@ -47,7 +47,8 @@ impl QueueRows<'_> {
             Target::Id(_) => self.head(target)?.filter(|head| head.state == State::Dead),
             Target::Key(key) => {
                 let sql = select_heads!(
-                    "INDEXED BY by_key WHERE queue = ?1 AND key = ?2 AND role = 3 ORDER BY id DESC"
+                    "INDEXED BY by_key WHERE queue = ?1 AND key = ?2
+                     AND iif(role <= 1, 1, NULL) IS NULL AND role = 3 ORDER BY id DESC"
                 );
                 self.first(sql, (self.id, key), Head::read)?
             }
@@ -75,8 +76,9 @@ impl QueueRows<'_> {
         let limit = MAX_BATCH as i64;
         let heads = match scope {
             Scope::Group(group) => {
+                self.file_group(group)?;
                 let sql = select_heads!(
-                    "INDEXED BY by_group WHERE queue = ?1 AND grp = ?2 AND role = 0 LIMIT ?3"
+                    "INDEXED BY by_group WHERE filed AND queue = ?1 AND grp = ?2 AND role = 0 LIMIT ?3"
                 );
                 self.all(sql, (self.id, group, limit), Head::read)?
             }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
 use crate::{Error, Result};
 
@@ -17,12 +17,14 @@ const LOCK_POLL: Duration = Duration::from_micros(250);
 /// About 30 s in all.
 const LOCK_POLLS: i32 = 100_000;
 
+/// A 16 MiB cache, and a checkpoint when the log reaches 64 MiB. A larger cache is slower, because
+/// SQLite walks all of it after each commit that split a page.
 const SETTINGS: &str = "
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
-    PRAGMA cache_size = -49152;
-    PRAGMA wal_autocheckpoint = 8192;
-    PRAGMA journal_size_limit = 67108864;
+    PRAGMA cache_size = -16384;
+    PRAGMA wal_autocheckpoint = 32768;
+    PRAGMA journal_size_limit = 83886080;
     PRAGMA temp_store = MEMORY;
 ";
 
@@ -112,6 +114,8 @@ fn recognise(db: &Connection) -> rusqlite::Result<Contents> {
 
 /// Creates the tables, unless another process gets there first.
 fn initialise(db: &Connection) -> rusqlite::Result<Contents> {
+    // A commit changes a few bytes in each of its pages, so half the usual size syncs sooner.
+    db.pragma_update(None, "page_size", 2048)?;
     use_write_ahead_log(db)?;
     db.execute_batch("BEGIN IMMEDIATE")?;
     if recognise(db)? == Contents::Nothing {
@@ -151,6 +155,9 @@ pub(super) fn explain(path: &Path, error: &rusqlite::Error) -> Error {
     match error.sqlite_error_code() {
         Some(ErrorCode::NotADatabase) => foreign(path),
         Some(ErrorCode::DiskFull) => Error::Full(detail),
+        Some(ErrorCode::SystemIoFailure) if is_failed_write(error) => Error::Unavailable(format!(
+            "{detail}; the disk may be full, or a quota or file size limit reached"
+        )),
         Some(ErrorCode::DatabaseBusy) => Error::Unavailable(format!("{detail} by another process")),
         Some(ErrorCode::CannotOpen) => Error::Invalid(format!(
             "cannot open {}: check that its directory exists and that you may write to both",
@@ -162,4 +169,13 @@ pub(super) fn explain(path: &Path, error: &rusqlite::Error) -> Error {
         | None => Error::Corrupt(detail),
         Some(_) => Error::Unavailable(detail),
     }
+}
+
+/// SQLite reports only some ways of running out of space as a full disk.
+fn is_failed_write(error: &rusqlite::Error) -> bool {
+    let code = error.sqlite_error().map(|error| error.extended_code);
+    matches!(
+        code,
+        Some(ffi::SQLITE_IOERR_WRITE | ffi::SQLITE_IOERR_SHMSIZE | ffi::SQLITE_IOERR_FSYNC)
+    )
 }

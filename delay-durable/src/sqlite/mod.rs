@@ -2,11 +2,14 @@
 
 mod edit;
 mod file;
+mod filing;
 mod lease;
 mod put;
 mod read;
 mod row;
 mod rules;
+#[cfg(test)]
+mod tests;
 mod transaction;
 mod writer;
 

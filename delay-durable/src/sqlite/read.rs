@@ -29,12 +29,12 @@ const LIST_BY_TIME: &str = concat!(
 const LIST_BY_GROUP: &str = concat!(
     select_entries!(
         "iif(role = 3, 0, deadline)",
-        "INDEXED BY by_group WHERE place = ?2 AND id > ?3"
+        "INDEXED BY by_group WHERE filed AND place = ?2 AND id > ?3"
     ),
     " AND queue = ?1 AND grp = ?5 AND role = iif(?4 = 2, 3, 0) AND state = ?4 UNION ALL ",
     select_entries!(
         "iif(role = 3, 0, deadline)",
-        "INDEXED BY by_group WHERE place > ?2"
+        "INDEXED BY by_group WHERE filed AND place > ?2"
     ),
     " AND queue = ?1 AND grp = ?5 AND role = iif(?4 = 2, 3, 0) AND state = ?4 ORDER BY place, id"
 );
@@ -54,10 +54,12 @@ impl QueueRows<'_> {
     pub(super) fn list(&self, list: &List) -> Result<Page> {
         self.take_back_lapsed()?;
         // Messages in flight are few, and their roles scatter them over the group index.
-        let sql = if list.group.is_some() && list.state != State::InFlight {
-            LIST_BY_GROUP
-        } else {
-            LIST_BY_TIME
+        let sql = match &list.group {
+            Some(group) if list.state != State::InFlight => {
+                self.file_group(group)?;
+                LIST_BY_GROUP
+            }
+            _ => LIST_BY_TIME,
         };
         let after = list.after.unwrap_or(Cursor {
             time: Timestamp::EPOCH,

@@ -136,7 +136,9 @@ pub(super) fn read_entries(
 
 impl QueueRows<'_> {
     pub(super) fn holder(&self, key: &str) -> Result<Option<Head>> {
-        let sql = select_heads!("INDEXED BY by_key WHERE queue = ?1 AND key = ?2 AND role <= 1");
+        let sql = select_heads!(
+            "INDEXED BY by_key WHERE queue = ?1 AND key = ?2 AND iif(role <= 1, 1, NULL) = 1"
+        );
         self.first(sql, (self.id, key), Head::read)
     }
 

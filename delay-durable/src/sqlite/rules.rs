@@ -116,12 +116,13 @@ impl QueueRows<'_> {
             self.stir();
         }
 
+        self.file_group(group)?;
         let messages = self.all(
             "SELECT iif(role = 3, 0, deadline) AS place, id, wanted FROM messages INDEXED BY by_group
-             WHERE queue = ?1 AND grp = ?2 AND role = 0 AND state = 0 AND place = ?3 AND id > ?4
+             WHERE filed AND queue = ?1 AND grp = ?2 AND role = 0 AND state = 0 AND place = ?3 AND id > ?4
              UNION ALL
              SELECT iif(role = 3, 0, deadline) AS place, id, wanted FROM messages INDEXED BY by_group
-             WHERE queue = ?1 AND grp = ?2 AND role = 0 AND state = 0 AND place > ?3
+             WHERE filed AND queue = ?1 AND grp = ?2 AND role = 0 AND state = 0 AND place > ?3
              ORDER BY place, id LIMIT ?5",
             (self.id, group, position.time, position.id, MAX_BATCH as i64),
             |row| Ok(Times { deadline: row.get(0)?, id: row.get(1)?, wanted: row.get(2)? }),

@@ -2,9 +2,10 @@
 
 CREATE TABLE counters (
     highest_removed_id INTEGER NOT NULL,
+    filed_through_id   INTEGER NOT NULL,
     last_version       INTEGER NOT NULL
 );
-INSERT INTO counters VALUES (0, 0);
+INSERT INTO counters VALUES (0, 0, 0);
 
 CREATE TABLE queues (
     id     INTEGER PRIMARY KEY,
@@ -18,6 +19,7 @@ CREATE TABLE messages (
     state    INTEGER NOT NULL, -- 0 waiting, 1 in flight, 2 dead
     at       INTEGER NOT NULL, -- by state: the deadline, the lease's end, 0
     role     INTEGER NOT NULL, -- 0 live, 1 cancelled, 2 superseded, 3 dead, 4 cancelled and replaced
+    filed    INTEGER NOT NULL, -- whether by_group covers it yet
     token    INTEGER NOT NULL,
     attempts INTEGER NOT NULL,
     deadline INTEGER NOT NULL,
@@ -29,8 +31,8 @@ CREATE TABLE messages (
     payload  BLOB              -- NULL when it is in large_payloads
 );
 CREATE INDEX by_time ON messages (queue, state, at);
-CREATE INDEX by_key ON messages (queue, key, role) WHERE key IS NOT NULL;
-CREATE INDEX by_group ON messages (queue, grp, role, iif(role = 3, 0, deadline)) WHERE grp IS NOT NULL;
+CREATE UNIQUE INDEX by_key ON messages (key, queue, iif(role <= 1, 1, NULL)) WHERE key IS NOT NULL;
+CREATE INDEX by_group ON messages (grp, queue, role, iif(role = 3, 0, deadline)) WHERE grp IS NOT NULL AND filed;
 
 CREATE TABLE large_payloads (
     id      INTEGER PRIMARY KEY,

@@ -16,6 +16,11 @@ use crate::{Clock, Error, Result, lock};
 /// How often the file is checked for commits by other processes, while a consumer may be waiting.
 const OUTSIDE_POLL: Duration = Duration::from_millis(25);
 const MAX_STEPS_PER_COMMIT: usize = 64;
+/// A sync takes nearly twice as long when the log has grown as when it was overwritten, and after a
+/// checkpoint the log starts again from the top. So a log of small commits is not left to fill.
+const SYNCS_PER_CHECKPOINT: i64 = 200;
+/// Larger commits gain more from a long log, whose checkpoint writes a page once however often it changed.
+const PAGES_PER_SMALL_COMMIT: i64 = 20;
 
 /// The hint senders of the queues that have consumers, by name.
 pub(super) type Watchers = Arc<Mutex<HashMap<String, watch::Sender<()>>>>;
@@ -80,6 +85,7 @@ pub(super) struct Writer {
     clock: Clock,
     watchers: Watchers,
     durability: Durability,
+    syncs_since_look: i64,
     data_version: Option<i64>,
     polled: Instant,
 }
@@ -92,6 +98,7 @@ impl Writer {
             clock,
             watchers,
             durability: Durability::Synced,
+            syncs_since_look: 0,
             data_version: None,
             polled: Instant::now(),
         }
@@ -116,6 +123,7 @@ impl Writer {
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,
             }
+            self.checkpoint_small_commits();
         }
     }
 
@@ -148,6 +156,10 @@ impl Writer {
         if !self.db.is_autocommit() {
             let _ = self.db.execute_batch("ROLLBACK");
         }
+        if result.as_ref().is_err_and(Error::is_transient) {
+            // If the log had no room to grow, this lets the next commit start it again from the top.
+            self.checkpoint();
+        }
         match result {
             // One step that does not fit, or that meets a damaged page, must not fail the others.
             Err(Error::Full(_) | Error::Corrupt(_)) if jobs.len() > 1 => {
@@ -155,6 +167,24 @@ impl Writer {
             }
             _ => jobs.into_iter().for_each(|job| job.reply(result.clone())),
         }
+    }
+
+    fn checkpoint_small_commits(&mut self) {
+        if self.syncs_since_look < SYNCS_PER_CHECKPOINT {
+            return;
+        }
+        self.syncs_since_look = 0;
+        let log_pages = self.db.query_row("PRAGMA wal_checkpoint(NOOP)", [], |row| {
+            row.get::<_, i64>(1)
+        });
+        if log_pages.is_ok_and(|pages| pages <= SYNCS_PER_CHECKPOINT * PAGES_PER_SMALL_COMMIT) {
+            self.checkpoint();
+        }
+    }
+
+    /// A failure loses nothing, as the log keeps the commits.
+    fn checkpoint(&self) {
+        let _ = self.db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
     }
 
     fn transact(&mut self, jobs: &mut [Box<dyn Job>]) -> rusqlite::Result<()> {
@@ -172,6 +202,7 @@ impl Writer {
         let transaction = Transaction::begin(&self.db, &self.clock)?;
         jobs.iter_mut().try_for_each(|job| job.run(&transaction))?;
         let stirred = transaction.commit()?;
+        self.syncs_since_look += i64::from(needs_sync);
         let watchers = lock(&self.watchers);
         stirred
             .iter()

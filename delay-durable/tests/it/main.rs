@@ -2,5 +2,12 @@
 
 #![cfg(feature = "sqlite")]
 
+mod batching;
 mod crash;
 mod sqlite_conformance;
+mod sqlite_file;
+mod sqlite_fixture;
+#[cfg(target_os = "linux")]
+mod sqlite_limits;
+mod support;
+mod worker;

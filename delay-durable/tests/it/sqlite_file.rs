@@ -128,7 +128,7 @@ async fn the_size_levels_off_behind_a_message_that_waits() {
     for round in 0..20 {
         let queue = place.open().await;
         let message = |n: usize| {
-            Message::new(vec![0; if n % 100 == 0 { 5000 } else { 100 }])
+            Message::new(vec![0; if n.is_multiple_of(100) { 5000 } else { 100 }])
                 .key(format!("{round:02}:{n}"))
         };
         queue.schedule_many((0..1000).map(message)).await.unwrap();

@@ -165,7 +165,8 @@ async fn the_lease_is_extended_while_a_handler_runs() {
     queue.schedule(Message::new("slow")).await.unwrap();
     let finish = shared(Semaphore::new(0));
     let worker = start(queue.worker().lease(LEASE), move |_| async move {
-        Ok(drop(finish.acquire().await?))
+        drop(finish.acquire().await?);
+        Ok(())
     });
     until_counts(&queue, [0, 1, 0]).await;
     for _ in 0..4 {

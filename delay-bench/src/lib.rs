@@ -4,6 +4,8 @@
 //! [`report::Report`] prints and saves.
 
 pub mod drivers;
+#[cfg(feature = "durable")]
+pub mod durable;
 pub mod memory;
 pub mod options;
 pub mod progress;

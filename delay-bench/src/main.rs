@@ -51,6 +51,13 @@ enum Suite {
     /// Unusual loads and every other operation, with the gaps to the best peer
     #[cfg(feature = "shapes")]
     Shapes,
+    /// Queues that survive a crash, on SQLite and Redis, and their peers
+    #[cfg(feature = "durable")]
+    Durable,
+    /// The process whose memory `durable` measures
+    #[cfg(feature = "durable")]
+    #[command(hide = true)]
+    DurableFootprint { file: PathBuf },
 }
 
 /// The workspace's `target/bench`, wherever in it the command is run.
@@ -71,6 +78,10 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Result<()> {
+    #[cfg(feature = "durable")]
+    if let Some(Suite::DurableFootprint { file }) = &arguments.suite {
+        return delay_bench::durable::footprint(file);
+    }
     let out = &arguments.out;
     fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
     if cfg!(debug_assertions) {
@@ -122,6 +133,14 @@ fn measure(arguments: &Arguments) -> Result<(&'static str, Vec<Section>)> {
         (Some(Suite::Shapes), None) => {
             options.check_names(&[delay_bench::shapes::names()])?;
             ("shapes", delay_bench::shapes::run(options)?)
+        }
+        #[cfg(feature = "durable")]
+        (Some(Suite::Durable | Suite::DurableFootprint { .. }), None) => {
+            options.check_names(&[delay_bench::durable::names()])?;
+            (
+                "durable",
+                delay_bench::durable::run(options, &arguments.out)?,
+            )
         }
         (Some(Suite::Schedulers), None) => {
             options.check_names(&[schedulers::names()])?;

@@ -34,8 +34,8 @@ pub fn ensure() -> Result<(), String> {
     };
     let mut install = format!("{sudo}{manager} {arguments}");
     if manager == "apt-get" {
-        // A fresh image has no package lists.
-        install = format!("{sudo}apt-get update && {install}");
+        // A fresh image has no package lists. One broken source must not stop the install.
+        install = format!("{sudo}apt-get update; {install}");
     }
 
     eprintln!("{missing}; installing one with `{install}`");

@@ -110,7 +110,7 @@ async fn stay_subscribed(network: &Network, queue: &str, shared: &Shared) {
         pause = match listen(network, queue, shared).await {
             Ok(()) => Duration::from_millis(10),
             Err(Failure::Fatal(error)) => {
-                tracing::warn!(queue, %error, "no wake-ups from Redis; new messages may be a second late");
+                tracing::warn!(queue, %error, "no wake-ups; messages may be a second late");
                 Duration::from_secs(60)
             }
             Err(_) => (pause * 2).clamp(Duration::from_millis(5), MAX_PAUSE),
@@ -141,7 +141,8 @@ async fn listen(network: &Network, queue: &str, shared: &Shared) -> Result<(), F
             },
             _ = checks.tick() => {
                 let in_use = shared.delivered.swap(false, Ordering::Relaxed);
-                if network.has_left(queue, &link) || in_use && link.query::<()>(&cmd("PING")).await.is_err() {
+                let is_dead = in_use && link.query::<()>(&cmd("PING")).await.is_err();
+                if is_dead || network.has_left(queue, &link) {
                     break;
                 }
             }

@@ -35,4 +35,5 @@ for _, message in ipairs(load_all(ids)) do
 end
 call_all('ZREM', WAITING, ids)
 erase(doomed)
-return finish(pack('>I2I2B', #doomed, cancelled, #ids == BATCH and #doomed + cancelled > 0 and 1 or 0))
+local more = #ids == BATCH and #doomed + cancelled > 0
+return finish(pack('>I2I2B', #doomed, cancelled, more and 1 or 0))

@@ -80,4 +80,5 @@ local entries = entries_of(ids, records)
 if #ids < matched then
   more, last = true, seen[ids[#ids]]
 end
-return { entries, more and last and pack('>I6c6', lease_end[last.id] or last.deadline, last.id) or false }
+local cursor = more and last and pack('>I6c6', lease_end[last.id] or last.deadline, last.id)
+return { entries, cursor or false }

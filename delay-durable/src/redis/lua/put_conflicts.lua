@@ -12,8 +12,9 @@ for _, contest in ipairs(contested or {}) do
   local id, key = records[2 * i - 1], ARGV[2 + i]
   local holder = holder_of(key)
   local waits = holder and state_of(holder) == WAITS
+  local unexpected = holder and holder.id ~= pack('>I6', only)
 
-  if conflict == KEEP and waits or conflict == REPLACE_ONLY and holder and holder.id ~= pack('>I6', only) then
+  if conflict == KEEP and waits or conflict == REPLACE_ONLY and unexpected then
     local message = parse(id, records[2 * i])
     -- The key is the holder's, so `erase` must leave it.
     message.key = ''

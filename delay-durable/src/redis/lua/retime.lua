@@ -11,12 +11,16 @@ if not progress then
   return finish('')
 end
 
+local function wanted_of(message)
+  return message.wanted or message.deadline
+end
+
 local pass, time, id = decode('>I6I6I6', progress)
 if done == pass then
   for _ = 1, count do
     local moved, wanted, deadline = read('>c6I6I6')
     local message = load(moved)
-    if message and (message.wanted or message.deadline) == wanted and state_of(message) == WAITS then
+    if message and wanted_of(message) == wanted and state_of(message) == WAITS then
       enqueue(message, wanted, deadline)
     end
   end
@@ -30,7 +34,7 @@ local ids = scan(section('g', group), pack('>I6I6', time, id), BATCH)
 local messages, page = load_all(ids), {}
 for _, message in ipairs(messages) do
   if state_of(message) == WAITS then
-    page[#page + 1] = pack('>c6I6I6', message.id, message.wanted or message.deadline, message.deadline)
+    page[#page + 1] = pack('>c6I6I6', message.id, wanted_of(message), message.deadline)
   end
 end
 

@@ -1,7 +1,8 @@
 -- Counts the queue's messages.
 --
 -- Request  nothing
--- Result   { waiting, due, in flight, dead, milliseconds since the oldest became due or nil, paused }
+-- Result   { waiting, due, in flight, dead, the oldest due one's age in milliseconds or nil,
+--            paused }
 
 take_back_lapsed()
 local waiting, dead = call('ZCARD', WAITING), call('ZLEXCOUNT', INDEX, '[a', '(b')

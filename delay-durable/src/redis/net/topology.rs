@@ -108,7 +108,7 @@ impl Topology {
         let mut known = self.known();
         let mut primaries = Vec::new();
         for range in ranges {
-            // Two slot numbers, the primary, then its replicas; each node starts with host and port.
+            // Two slot numbers, the primary, then its replicas. A node starts with host and port.
             for (rank, node) in range.into_iter().skip(2).enumerate() {
                 let mut fields: Vec<Value> = link.read(node)?;
                 fields.truncate(2);

@@ -21,8 +21,8 @@ local NEVER = 253402207200000
 local caller, request = ARGV[1], ARGV[2]
 local call_number, manual_clock, now, position = decode('>I6BI6', request)
 
-local format, last_id, last_version, wake, lapse, paused, receipt =
-  unpack(call('HMGET', META, 'format', 'last-id', 'last-version', 'wake', 'lapse', 'paused', caller))
+local format, last_id, last_version, wake, lapse, paused, receipt = unpack(
+  call('HMGET', META, 'format', 'last-id', 'last-version', 'wake', 'lapse', 'paused', caller))
 if format and format ~= '1' then
   return redis.error_reply('FORMAT ' .. format)
 end

@@ -30,7 +30,8 @@ end
 -- Takes up to a batch of ids out of the leases that end by `time`.
 local function revoke_leases(time)
   local taken = {}
-  for _, name in ipairs(call('ZRANGE', LEASES, '-inf', digits(time), 'BYSCORE', 'LIMIT', '0', digits(BATCH))) do
+  local names = call('ZRANGE', LEASES, '-inf', digits(time), 'BYSCORE', 'LIMIT', '0', digits(BATCH))
+  for _, name in ipairs(names) do
     local left = {}
     for _, id in ipairs(leased_ids(name)) do
       local list = #taken < BATCH and taken or left

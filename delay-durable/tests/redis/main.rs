@@ -7,6 +7,7 @@ mod access;
 mod conformance;
 mod failover;
 mod faults;
+mod fixture;
 mod lost_replies;
 mod processes;
 mod safety;

@@ -26,7 +26,7 @@ impl Table {
     /// Adds a row. Any stored text in it must have come through [`cell`].
     pub fn push(&mut self, row: Vec<String>) {
         for (width, cell) in self.widths.iter_mut().zip(&row) {
-            *width = cell.width().max(*width);
+            *width = columns(cell).max(*width);
         }
         self.rows.push(row);
     }
@@ -37,7 +37,7 @@ impl Table {
         for row in self.rows.drain(..) {
             for (cell, width) in row.iter().zip(&self.widths) {
                 page.push_str(cell);
-                page.extend(repeat_n(' ', width - cell.width() + 2));
+                page.extend(repeat_n(' ', width - columns(cell) + 2));
             }
             page.truncate(page.trim_end_matches(' ').len());
             page.push('\n');
@@ -46,8 +46,27 @@ impl Table {
     }
 }
 
+/// The width of inert text. Looking up each character is slow, and seldom needed.
+fn columns(text: &str) -> usize {
+    match text.strip_suffix('…').unwrap_or(text) {
+        ascii if ascii.is_ascii() => ascii.len() + usize::from(ascii.len() < text.len()),
+        _ => text.width(),
+    }
+}
+
 /// Stored bytes as inert text on one line, cut short with `…` beyond `max_width` columns.
 pub fn cell(bytes: &[u8], max_width: usize) -> String {
+    let head = &bytes[..bytes.len().min(max_width + 1)];
+    if let Ok(plain) = str::from_utf8(head)
+        && head.iter().all(|byte| matches!(byte, b' '..=b'~'))
+    {
+        let fits = plain.len() <= max_width;
+        return if fits {
+            plain.to_owned()
+        } else {
+            [&plain[..max_width - 1], "…"].concat()
+        };
+    }
     // Characters of no width must not let a cell grow without bound.
     let shown = &bytes[..bytes.len().min(max_width.saturating_mul(8))];
     let mut text = String::new();

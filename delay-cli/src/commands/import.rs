@@ -1,12 +1,12 @@
 //! `put --file`. One thread reads and parses while another stores.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::fs::{File, Metadata};
+use std::io::{self, IsTerminal, Read, Seek};
 use std::mem;
 use std::path::Path;
 
 use delay_durable::{Error, Message, Outcome, Queue};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressStyle};
 use tokio::sync::mpsc;
 
 use super::put::Defaults;
@@ -23,15 +23,12 @@ const MAX_REPORTED: usize = 10;
 const READ_AHEAD: usize = 4;
 
 pub async fn run(store: &Location, path: &Path, args: &Put) -> Result {
-    let source = Source {
-        path,
-        defaults: Defaults::of(args),
-        from_line: args.from_line.unwrap_or(1),
-    };
+    // Opening a named pipe can block, so signals still have their usual effect here.
+    let source = Source::open(path, args)?;
     let mut signals = Signals::listen()?;
     let mut tally = Tally::default();
     let import = async {
-        if source.file_size().is_some() {
+        if source.size.is_some() {
             check(source.read("checking")?, &mut signals).await?;
         }
         let reading = source.read("storing")?;
@@ -47,8 +44,11 @@ pub async fn run(store: &Location, path: &Path, args: &Put) -> Result {
     }
 }
 
-struct Source<'a> {
-    path: &'a Path,
+struct Source {
+    /// `None` for standard input.
+    file: Option<File>,
+    /// `None` for what can be read only once.
+    size: Option<u64>,
     defaults: Defaults,
     from_line: u64,
 }
@@ -67,41 +67,59 @@ struct Reading {
     progress: ProgressBar,
 }
 
-impl Source<'_> {
-    fn is_stdin(&self) -> bool {
-        self.path == Path::new("-")
+impl Source {
+    fn open(path: &Path, args: &Put) -> Result<Self> {
+        let unreadable = |error| {
+            Failure::new(
+                Status::Failed,
+                format!("cannot read {}: {error}", path.display()),
+            )
+        };
+        let file = (path != "-")
+            .then(|| File::open(path))
+            .transpose()
+            .map_err(unreadable)?;
+        let metadata = file
+            .as_ref()
+            .map(File::metadata)
+            .transpose()
+            .map_err(unreadable)?;
+        Ok(Self {
+            file,
+            size: metadata
+                .filter(Metadata::is_file)
+                .map(|metadata| metadata.len()),
+            defaults: Defaults::of(args),
+            from_line: args.from_line.unwrap_or(1).max(1),
+        })
     }
 
-    /// `None` for what can be read only once.
-    fn file_size(&self) -> Option<u64> {
-        let metadata = self.path.metadata().ok()?;
-        (metadata.is_file() && !self.is_stdin()).then_some(metadata.len())
+    fn input(&self) -> io::Result<Box<dyn Read + Send>> {
+        let Some(file) = &self.file else {
+            return Ok(Box::new(io::stdin()));
+        };
+        let mut file = file.try_clone()?;
+        if self.size.is_some() {
+            file.rewind()?;
+        }
+        Ok(Box::new(file))
     }
 
     fn read(&self, activity: &'static str) -> Result<Reading> {
-        let input: Box<dyn Read + Send> = if self.is_stdin() {
-            Box::new(io::stdin())
-        } else {
-            let unreadable = |error| {
-                Failure::new(
-                    Status::Failed,
-                    format!("cannot read {}: {error}", self.path.display()),
-                )
-            };
-            Box::new(File::open(self.path).map_err(unreadable)?)
-        };
-        let (progress, template) = match self.file_size() {
+        let input = self.input().map_err(|error| {
+            Failure::new(Status::Failed, format!("cannot read the file: {error}"))
+        })?;
+        let (progress, template) = match self.size {
             Some(size) => (
                 ProgressBar::new(size),
                 "{prefix} {bar:30} {percent}%, {eta} left {msg}",
             ),
+            // It would draw over what is being typed.
+            None if self.file.is_none() && io::stdin().is_terminal() => (ProgressBar::hidden(), ""),
             None => (ProgressBar::no_length(), "{prefix} {bytes} {msg}"),
         };
         let style = ProgressStyle::with_template(template).expect("a valid template");
-        let progress = progress
-            .with_style(style)
-            .with_prefix(activity)
-            .with_finish(ProgressFinish::AndClear);
+        let progress = progress.with_style(style).with_prefix(activity);
 
         let (sender, chunks) = mpsc::channel(READ_AHEAD);
         let lines = Lines::new(progress.wrap_read(input));

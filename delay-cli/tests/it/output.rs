@@ -10,11 +10,16 @@ fn a_table_lines_up_wide_characters_and_cuts_long_payloads() {
         "put q {} --key abcd --at 2999-01-01T00:00Z",
         "x".repeat(500)
     ));
+    shell.ok(&format!(
+        "put q {} --at 2999-01-01T00:00Z",
+        "字".repeat(500)
+    ));
     let table = shell.ok("list q").replace("订单", "wide");
     let lines: Vec<_> = table.lines().collect();
     let column = lines[0].find("PAYLOAD").unwrap();
     assert_eq!(&lines[1][column..], "short");
     assert_eq!(lines[2][column..], format!("{}…", "x".repeat(59)));
+    assert_eq!(lines[3][column..], format!("{}…", "字".repeat(29)));
 }
 
 #[test]

@@ -5,7 +5,8 @@ use std::num::NonZeroU64;
 ///
 /// A handle is 8 bytes, as is an `Option` of one, and owns nothing: dropping it does not cancel the
 /// item. Once the item is delivered, cancelled or cleared, the handle finds nothing. Given to another
-/// scheduler that holds `n` items, it finds one of them with odds of about `n` in 2<sup>63</sup>.
+/// scheduler that holds `n` items, in this process or a later one, it finds one of them with odds of
+/// about `n` in 2<sup>63</sup>.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Handle(NonZeroU64);
 

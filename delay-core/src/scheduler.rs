@@ -104,6 +104,10 @@ pub trait DelayScheduler {
     }
 
     /// Makes room for `additional` more items, so that scheduling them does not pause to grow.
+    ///
+    /// # Panics
+    /// If that is more than the scheduler can hold: [`MAX_ITEMS`](crate::slots::MAX_ITEMS) in all,
+    /// for those built on [`Slots`](crate::slots::Slots).
     fn reserve(&mut self, additional: usize);
 
     /// Frees the memory above the highest slot in use, or all of it when empty. Handles of pending

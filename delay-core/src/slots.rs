@@ -2,9 +2,9 @@
 //!
 //! A backend orders [`SlotId`]s and leaves the items, and rule 4, to [`Slots`].
 
+use std::hash::{BuildHasher, RandomState};
 use std::mem;
 use std::num::{NonZeroU32, NonZeroU64};
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::Handle;
 
@@ -61,7 +61,7 @@ enum Slot<M, T> {
 
 /// Items of type `T`, each beside the backend's own metadata `M`.
 ///
-/// A handle is a slot's index and generation, mixed with a salt that differs between schedulers.
+/// A handle is a slot's index and generation, mixed with a salt that each scheduler draws at random.
 /// A slot that has used all its 2<sup>32</sup> generations is retired, so no handle comes twice.
 ///
 /// Methods that take a [`SlotId`] panic if it holds no item, except [`try_meta`](Self::try_meta).
@@ -131,10 +131,9 @@ impl<M, T> Slots<M, T> {
     pub fn insert(&mut self, meta: M, item: T) -> (SlotId, Handle) {
         let id = self.next_id();
         if id.index() == self.slots.len() {
-            assert!(
-                id.index() < MAX_ITEMS,
-                "a scheduler holds at most 2^30 items"
-            );
+            if id.index() >= MAX_ITEMS {
+                too_many_items();
+            }
             self.slots.push(Slot::Free {
                 last_generation: self.floor,
                 next: NO_SLOT,
@@ -323,7 +322,13 @@ impl<M, T> Slots<M, T> {
     }
 
     /// Makes room for `additional` more items.
+    ///
+    /// # Panics
+    /// If that is room for more than [`MAX_ITEMS`].
     pub fn reserve(&mut self, additional: usize) {
+        if additional > MAX_ITEMS - self.len() {
+            too_many_items();
+        }
         let free = self.slots.len() - self.len();
         self.slots.reserve(additional.saturating_sub(free));
     }
@@ -376,14 +381,14 @@ fn vacant() -> ! {
     panic!("the slot holds no item")
 }
 
-/// A well-mixed number that this process has not used as a salt before.
+#[cold]
+fn too_many_items() -> ! {
+    panic!("a scheduler holds at most 2^30 items")
+}
+
+/// Random, not counted, so that a handle kept from an earlier run of the program is foreign too.
 fn fresh_salt() -> u64 {
-    static ISSUED: AtomicU64 = AtomicU64::new(1);
-    // Each step can be undone, so different counts give different salts.
-    (0..3).fold(ISSUED.fetch_add(1, Ordering::Relaxed), |bits, _| {
-        let spread = bits.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        spread ^ (spread >> 31)
-    })
+    RandomState::new().hash_one(())
 }
 
 /// Starts loading the cache line at `address`, on x86-64. Any address is allowed.
@@ -448,6 +453,32 @@ mod tests {
         slots.floor = WORN;
         slots.insert((), 2);
         assert_eq!(slots.find(old), None);
+    }
+
+    #[test]
+    #[should_panic(expected = "at most 2^30 items")]
+    fn reserving_past_the_limit_is_refused() {
+        let mut slots = with_floor(0);
+        slots.insert((), 0);
+        slots.reserve(MAX_ITEMS);
+    }
+
+    #[test]
+    fn each_run_of_a_program_has_its_own_handles() {
+        const IS_CHILD: &str = "DELAY_TEST_PRINT_HANDLE";
+        if std::env::var_os(IS_CHILD).is_some() {
+            return println!("{:?}", with_floor(0).insert((), 0).1);
+        }
+        let first_handle = || {
+            let child = std::process::Command::new(std::env::current_exe().unwrap())
+                .args(["each_run_of_a_program_has_its_own_handles", "--nocapture"])
+                .env(IS_CHILD, "1")
+                .output();
+            let text = String::from_utf8(child.unwrap().stdout).unwrap();
+            let line = text.lines().find(|line| line.contains("Handle("));
+            line.expect("the child prints a handle").to_owned()
+        };
+        assert_ne!(first_handle(), first_handle());
     }
 
     #[test]

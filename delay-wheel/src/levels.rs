@@ -344,10 +344,12 @@ impl Levels {
         filed
     }
 
+    /// Visits only the occupied buckets: writing whole levels afresh takes microseconds.
     pub fn clear(&mut self) {
-        self.bound = EMPTY;
-        self.rings.clear();
-        self.buckets.clear();
+        while let Some(id) = self.first() {
+            self.buckets[id.0].timers = List::default();
+            self.vacate_if_empty(id);
+        }
         self.chunks.clear();
     }
 

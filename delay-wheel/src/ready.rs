@@ -113,7 +113,7 @@ impl Ready {
     }
 
     /// Takes in a bucket whose bound is not after the first ready timer. Timers that were postponed
-    /// out of it are filed again.
+    /// out of it are filed again, unless the whole bucket goes to the overflow.
     #[inline(never)]
     pub fn open<T>(&mut self, id: BucketId, levels: &mut Levels, timers: &mut Timers<T>) {
         self.compact_if_sparse(timers);
@@ -141,10 +141,12 @@ impl Ready {
             .take_while(overlaps)
             .count();
         if overlap == most {
-            for id in self.run.split_off(sorted) {
+            for index in sorted..self.run.len() {
+                let id = self.run[index];
                 let timer = timers.meta_mut(id);
                 timer.place = self.push_to_overflow(timer.deadline, timer.order, id);
             }
+            self.run.truncate(sorted);
             return;
         }
         let start = sorted - overlap;

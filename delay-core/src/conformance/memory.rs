@@ -125,6 +125,24 @@ cases! {
         assert!(meter.allocations() <= 10, "{} allocations", meter.allocations());
     }
 
+    /// Each new item ties with a long line of others that are being delivered.
+    fn a_steady_state_on_one_deadline_does_not_allocate_for_each_operation(new -> u64) {
+        let mut scheduler = new();
+        for item in 0..1000 {
+            scheduler.schedule(at(DAY), item);
+        }
+        let mut turn_over = || {
+            for _ in 0..5000 {
+                let due = scheduler.pop_due(at(DAY)).expect("an item is due");
+                scheduler.schedule(due.deadline, due.item);
+            }
+        };
+        turn_over();
+        let meter = Meter::start();
+        turn_over();
+        assert!(meter.allocations() <= 10, "{} allocations", meter.allocations());
+    }
+
     /// What lies above the highest pending item, and then everything.
     fn shrinking_gives_memory_back(new -> u64) {
         let (meter, mut scheduler) = (Meter::start(), new());

@@ -6,11 +6,14 @@ use crate::DelayScheduler;
 /// One wake-up for each bit of a time: enough for any hierarchy of buckets.
 const MOST_WAKEUPS: usize = 64;
 
+/// Work that was put off may be spread over further wake-ups, if each settles this many changes.
+const CHANGES_PER_WAKEUP: usize = 1000;
+
 /// Sleeps as the scheduler asks until it delivers, which must be exactly at `deadline`.
 #[track_caller]
-fn follow_to(scheduler: &mut impl DelayScheduler, deadline: u64) {
+fn follow_to(scheduler: &mut impl DelayScheduler, deadline: u64, most_wakeups: usize) {
     let mut last = None;
-    for _ in 0..MOST_WAKEUPS {
+    for _ in 0..most_wakeups {
         let now = scheduler.next_wakeup().expect("an item is pending");
         assert!(
             now <= at(deadline),
@@ -25,7 +28,7 @@ fn follow_to(scheduler: &mut impl DelayScheduler, deadline: u64) {
         }
         last = Some(now);
     }
-    panic!("no delivery after {MOST_WAKEUPS} wake-ups");
+    panic!("no delivery after {most_wakeups} wake-ups");
 }
 
 cases! {
@@ -88,7 +91,7 @@ cases! {
             for deadline in deadlines.clone() {
                 scheduler.schedule(at(deadline), 0);
             }
-            deadlines.for_each(|deadline| follow_to(scheduler, deadline));
+            deadlines.for_each(|deadline| follow_to(scheduler, deadline, MOST_WAKEUPS));
         });
     }
 
@@ -103,7 +106,19 @@ cases! {
                     scheduler.reschedule(handle, at(origin + DAY + item));
                 }
             }
-            follow_to(scheduler, origin + DAY + 1);
+            follow_to(scheduler, origin + DAY + 1, MOST_WAKEUPS);
         });
+    }
+
+    /// Too many to settle in one call without a pause.
+    fn a_crowd_of_cancelled_and_postponed_items_costs_few_wakeups(new -> u64) {
+        const CROWD: usize = 200_000;
+        let mut scheduler = new();
+        let handles: Vec<_> = (0..CROWD as u64).map(|item| scheduler.schedule(at(item * MILLISECOND / 2), item)).collect();
+        for pair in handles.chunks(2) {
+            scheduler.cancel(pair[0]);
+            scheduler.reschedule(pair[1], at(DAY));
+        }
+        follow_to(&mut scheduler, DAY, MOST_WAKEUPS + CROWD / CHANGES_PER_WAKEUP);
     }
 }

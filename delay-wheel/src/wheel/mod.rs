@@ -22,8 +22,8 @@ use crate::timer::{Location, Place, Timer, Timers, visit};
 
 /// A scheduler on a hierarchical timing wheel.
 ///
-/// Scheduling, cancelling and rescheduling take constant time, and delivery constant time on
-/// average. The wheel's tick is never visible: items come in exact order, to the nanosecond.
+/// Every operation takes constant time on average, except that deadlines in the past go through a
+/// heap. The wheel's tick is never visible: items come in exact order, to the nanosecond.
 pub struct Wheel<T> {
     timers: Timers<T>,
     few: Few,

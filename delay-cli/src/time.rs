@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use delay_calendar::format_duration;
-use delay_durable::Timestamp;
+use delay_durable::{Queue, Timestamp};
 use jiff::tz::TimeZone;
 
 /// Parses RFC 3339. A time with no offset is refused: it would differ from host to host.
@@ -49,7 +49,10 @@ pub fn on_the_clock(time: jiff::Timestamp, zone: &TimeZone) -> impl Display + us
         .strftime("%a %Y-%m-%d %H:%M:%S %:z")
 }
 
-/// `2030-01-07T08:00:00Z (in 30m)`.
-pub fn exact_and_relative(time: Timestamp, now: Timestamp) -> String {
-    format!("{time} ({})", relative(time, now))
+/// `due 2030-01-07T08:00:00Z (in 30m)`. It reports a write that is done, so it must not fail.
+pub async fn due(deadline: Timestamp, queue: &Queue) -> String {
+    match queue.now().await {
+        Ok(now) => format!("due {deadline} ({})", relative(deadline, now)),
+        Err(_) => format!("due {deadline}"),
+    }
 }

@@ -6,7 +6,7 @@ use crate::args::{Cancel, Purge, Reschedule, Retry};
 use crate::failure::{Failure, Result, Status};
 use crate::store::Location;
 use crate::terminal::{counted, say};
-use crate::time::exact_and_relative;
+use crate::time::due;
 
 fn named(target: &Target) -> String {
     match target {
@@ -55,11 +55,10 @@ pub async fn reschedule(store: &Location, args: Reschedule) -> Result {
         .target()
         .expect("the parser requires a key or an id");
     let name = named(&target);
-    let now = queue.now().await?;
     match queue.reschedule(target, args.deadline.when()).await? {
         RescheduleOutcome::Rescheduled(deadline) => say(format_args!(
-            "rescheduled {name}, due {}",
-            exact_and_relative(deadline, now)
+            "rescheduled {name}, {}",
+            due(deadline, &queue).await
         )),
         RescheduleOutcome::InFlight => {
             wrong_state(format!("{name} is in flight, and was not rescheduled"))

@@ -11,7 +11,7 @@ use crate::jsonl::read::Draft;
 use crate::jsonl::write::{self, as_text};
 use crate::store::Location;
 use crate::terminal::say;
-use crate::time::exact_and_relative;
+use crate::time::due;
 
 /// What the options of `put` say about a message, unless the message says otherwise.
 #[derive(Clone)]
@@ -64,8 +64,6 @@ pub async fn run(store: &Location, args: Put) -> Result {
         group: None,
     })?;
     let queue = store.queue(&args.queue).await?;
-    // Read first, so that nothing can fail between storing the message and saying so.
-    let now = queue.now().await?;
     let Scheduled {
         id,
         deadline,
@@ -90,7 +88,7 @@ pub async fn run(store: &Location, args: Put) -> Result {
         return Ok(io::stdout().write_all(&line)?);
     }
     say(format_args!(
-        "{summary} message {id}, due {}",
-        exact_and_relative(deadline, now)
+        "{summary} message {id}, {}",
+        due(deadline, &queue).await
     ))
 }

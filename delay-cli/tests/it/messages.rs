@@ -36,6 +36,14 @@ fn a_waiting_take_gets_another_process_s_message_and_not_early() {
 }
 
 #[test]
+fn put_says_when_the_message_is_due() {
+    let shell = Shell::new();
+    let at_once = shell.ok("put q x");
+    assert!(!at_once.contains("(in "), "{at_once}");
+    assert!(shell.ok("put q x --after 2d").ends_with("Z (in 2d)\n"));
+}
+
+#[test]
 fn a_key_is_replaced_or_kept() {
     let shell = Shell::new();
     assert_eq!(

@@ -81,8 +81,9 @@ impl Line {
         }
     }
 
+    /// Counts a leader that has been woken and has not yet come back.
     pub fn len(&self) -> usize {
-        self.asleep.len()
+        self.asleep.len() + usize::from(self.leader.is_some() && self.alarm == Time::ZERO)
     }
 
     pub fn ticket(&mut self) -> Ticket {

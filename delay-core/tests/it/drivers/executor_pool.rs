@@ -104,13 +104,13 @@ fn spare_threads_retire_under_a_steady_trickle() {
     let (clock, executor) = pool(0, 6);
     meet(&clock, &executor, 6);
     executor.schedule(HOUR, || ()).unwrap();
-    for _ in 0..40 {
-        meet(&clock, &executor, 1);
-        eventually(|| {
-            executor.stats().running == 0 && executor.stats().threads == clock.sleepers()
-        });
-    }
-    eventually(|| executor.stats().threads <= 2);
+    // Were the six to take turns, none would ever be idle for a keep-alive.
+    eventually(|| {
+        let task = executor.schedule_with_result(millis(100), || ()).unwrap();
+        clock.advance(millis(100));
+        task.wait_timeout(PATIENCE).unwrap().unwrap();
+        executor.stats().threads <= 2
+    });
 }
 
 #[test]
@@ -182,4 +182,25 @@ fn a_refused_thread_hands_the_task_back() {
 #[should_panic = "max_threads (2) must be at least 1 and at least min_threads (3)"]
 fn a_minimum_above_the_maximum_is_refused() {
     pool(3, 2);
+}
+
+#[test]
+fn under_heavy_load_a_blocked_task_still_gets_help() {
+    let executor = Executor::builder().max_threads(2).build();
+    let (release, released) = unbounded::<()>();
+    let start = std::time::Instant::now() + millis(100);
+    let at = |step: u32| start + Duration::from_micros(2) * step;
+    let blocked = executor
+        .schedule_with_result(at(10_000), move || _ = released.recv())
+        .unwrap();
+    for step in 0..20_000 {
+        executor.schedule(at(step), || ()).unwrap();
+    }
+    executor
+        .schedule(at(20_000), move || drop(release))
+        .unwrap();
+    blocked
+        .wait_timeout(PATIENCE)
+        .expect("the second thread never joined in")
+        .unwrap();
 }

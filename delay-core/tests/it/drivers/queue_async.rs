@@ -167,3 +167,15 @@ async fn threads_and_tasks_share_one_bounded_queue() {
     keys.sort();
     assert!(keys.into_iter().eq(0..1000));
 }
+
+#[test]
+fn a_future_that_was_woken_but_not_polled_stalls_nobody() {
+    let (_, queue) = queue(None);
+    let (mut held, mut polled) = (Box::pin(queue.recv_async()), Box::pin(queue.recv_async()));
+    assert!(FakeTask::new().poll(&mut held).is_pending());
+    queue.cancel(queue.schedule(NOW, 1).unwrap());
+    let task = FakeTask::new();
+    assert!(task.poll(&mut polled).is_pending());
+    queue.schedule(NOW, 2).unwrap();
+    assert_eq!(task.wakeups(), 1);
+}

@@ -127,7 +127,7 @@ impl<M, T> Slots<M, T> {
     ///
     /// # Panics
     /// Past [`MAX_ITEMS`].
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, meta: M, item: T) -> (SlotId, Handle) {
         let id = self.next_id();
         if id.index() == self.slots.len() {
@@ -163,7 +163,7 @@ impl<M, T> Slots<M, T> {
     }
 
     /// Takes an item out, with the handle that it had.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, id: SlotId) -> (Handle, M, T) {
         let slot = &mut self.slots[id.index()];
         let Slot::Live { generation, .. } = *slot else {

@@ -106,7 +106,7 @@ fn task(job: Job) -> Task<String> {
 
 /// The two storages share no trait whose bounds are shorter than this.
 macro_rules! subject {
-    ($storage:ty, $unfinished:ident) => {
+    ($storage:ty, $unfinished:ident $(, $prepare:ident)?) => {
         #[async_trait]
         impl Producer for $storage {
             async fn put_many(&mut self, jobs: Vec<Job>) -> Result<()> {
@@ -122,6 +122,7 @@ macro_rules! subject {
             }
 
             async fn consume(&self, receipts: Arc<Receipts>) -> Result<Duration> {
+                $($prepare(self).await?;)?
                 let start = Instant::now();
                 let finished = receipts.finished().map(Ok::<(), WorkerError>);
                 let handler = move |payload: String| {
@@ -147,8 +148,15 @@ macro_rules! subject {
     };
 }
 
-subject!(SqliteStorage<String>, unfinished_in_sqlite);
+subject!(SqliteStorage<String>, unfinished_in_sqlite, analyze);
 subject!(RedisStorage<String>, unfinished_in_redis);
+
+/// Without statistics, SQLite picks a plan that makes the worker many times slower.
+async fn analyze(storage: &SqliteStorage<String>) -> Result<()> {
+    let sql = "PRAGMA analysis_limit = 2000; ANALYZE";
+    sqlx::raw_sql(sql).execute(storage.pool()).await?;
+    Ok(())
+}
 
 async fn unfinished_in_sqlite(storage: &SqliteStorage<String>) -> Result<u64> {
     let number = async |sql| sqlx::query_scalar(sql).fetch_one(storage.pool()).await;

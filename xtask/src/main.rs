@@ -5,6 +5,7 @@ mod install;
 mod models;
 mod process;
 mod redis_server;
+mod soak;
 mod test;
 
 use std::env;
@@ -16,6 +17,7 @@ Usage:
   cargo xtask test [ARGS]    Run every test. ARGS go to `cargo test`
   cargo xtask install-check git|packages
                              Use the last commit from outside the checkout
+  cargo xtask soak [TIME]    Run mixed load with faults on every layer. Try --help
   cargo xtask bench [ARGS]   Measure this workspace beside its peers. Try --help";
 
 /// The error is a message for the person who ran the command.
@@ -28,6 +30,7 @@ fn main() -> ExitCode {
     let result = match command.to_str() {
         Some("bench") => bench::run(&arguments),
         Some("install-check") => install::run(&arguments),
+        Some("soak") => soak::run(&arguments),
         Some("test") => test::run(&arguments),
         Some("help" | "--help" | "-h") => {
             println!("{USAGE}");

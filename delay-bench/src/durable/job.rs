@@ -160,24 +160,21 @@ impl Receipts {
 mod tests {
     use super::*;
 
-    #[rstest::rstest]
-    #[case(&[6, 5], 100, None)]
-    #[case(&[5], 100, Some("never came"))]
-    #[case(&[5, 5, 6], 100, Some("twice"))]
-    #[case(&[4, 5, 6], 100, Some("not due"))]
-    #[case(&[5, 6], 99, Some("damaged"))]
-    fn only_a_whole_and_exact_delivery_passes(
-        #[case] numbers: &[u64],
-        #[case] bytes: usize,
-        #[case] fault: Option<&str>,
-    ) {
+    fn deliver(numbers: &[u64], bytes: usize) -> Result<Vec<SystemTime>> {
         let receipts = Receipts::expect(5..7, Shape::PLAIN);
         for &number in numbers {
             receipts.record(&Shape::PLAIN.job(number, None).payload.as_bytes()[..bytes]);
         }
-        match fault {
-            None => assert_eq!(receipts.times().unwrap().len(), 2),
-            Some(fault) => assert!(receipts.times().unwrap_err().to_string().contains(fault)),
-        }
+        receipts.times()
+    }
+
+    #[test]
+    fn only_a_whole_and_exact_delivery_passes() {
+        let fault = |numbers, bytes| deliver(numbers, bytes).unwrap_err().to_string();
+        assert_eq!(deliver(&[6, 5], 100).unwrap().len(), 2);
+        assert!(fault(&[5], 100).contains("never came"));
+        assert!(fault(&[5, 5, 6], 100).contains("twice"));
+        assert!(fault(&[4, 5, 6], 100).contains("not due"));
+        assert!(fault(&[5, 6], 99).contains("damaged"));
     }
 }

@@ -15,6 +15,9 @@ use crate::{Clock, Error, Result, lock};
 
 /// How often the file is checked for commits by other processes, while a consumer may be waiting.
 const OUTSIDE_POLL: Duration = Duration::from_millis(25);
+/// While jobs follow each other this closely, the thread stays awake for the next. Being woken is a
+/// large part of the time of a lone commit.
+const LINGER: Duration = Duration::from_micros(100);
 const MAX_STEPS_PER_COMMIT: usize = 64;
 /// A sync takes nearly twice as long when the log has grown as when it was overwritten, and after a
 /// checkpoint the log starts again from the top. So a log of small commits is not left to fill.
@@ -79,6 +82,17 @@ impl<F: Fn(&Transaction<'_>) -> rusqlite::Result<T> + Send, T: Send> Job for Cal
     }
 }
 
+/// Waits for a job without sleeping, until [`LINGER`] has passed.
+fn linger(jobs: &Receiver<Box<dyn Job>>, idle_since: Instant) -> Option<Box<dyn Job>> {
+    while idle_since.elapsed() < LINGER {
+        if let Ok(job) = jobs.try_recv() {
+            return Some(job);
+        }
+        std::thread::yield_now();
+    }
+    None
+}
+
 pub(super) struct Writer {
     db: Connection,
     path: PathBuf,
@@ -106,31 +120,48 @@ impl Writer {
 
     /// Serves jobs until the store is dropped.
     pub(super) fn serve(mut self, jobs: &Receiver<Box<dyn Job>>) {
+        let mut is_brisk = false;
         loop {
-            let first = if lock(&self.watchers).is_empty() {
-                jobs.recv().map_err(RecvTimeoutError::from)
-            } else {
-                jobs.recv_timeout(self.poll_outside())
+            let idle_since = Instant::now();
+            let Some(first) = is_brisk
+                .then(|| linger(jobs, idle_since))
+                .flatten()
+                .or_else(|| self.wait(jobs))
+            else {
+                return;
             };
-            match first {
-                Ok(first) => self.commit(
-                    [first]
-                        .into_iter()
-                        .chain(jobs.try_iter())
-                        .take(MAX_STEPS_PER_COMMIT)
-                        .collect(),
-                ),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return,
-            }
+            is_brisk = idle_since.elapsed() < LINGER;
+            self.commit(
+                [first]
+                    .into_iter()
+                    .chain(jobs.try_iter())
+                    .take(MAX_STEPS_PER_COMMIT)
+                    .collect(),
+            );
             self.checkpoint_small_commits();
+            self.poll_outside();
         }
     }
 
-    /// Wakes every consumer if another connection has committed. Returns the time to the next look.
-    fn poll_outside(&mut self) -> Duration {
+    /// Sleeps until there is a job, or the store is dropped.
+    fn wait(&mut self, jobs: &Receiver<Box<dyn Job>>) -> Option<Box<dyn Job>> {
+        while let Some(until_next_look) = self.poll_outside() {
+            match jobs.recv_timeout(until_next_look) {
+                Err(RecvTimeoutError::Timeout) => {}
+                job => return job.ok(),
+            }
+        }
+        jobs.recv().ok()
+    }
+
+    /// Wakes every consumer if another connection has committed. Returns the time to the next look,
+    /// if there are consumers.
+    fn poll_outside(&mut self) -> Option<Duration> {
+        if lock(&self.watchers).is_empty() {
+            return None;
+        }
         if let Some(left) = OUTSIDE_POLL.checked_sub(self.polled.elapsed()) {
-            return left;
+            return Some(left);
         }
         self.polled = Instant::now();
         let version = self
@@ -146,7 +177,7 @@ impl Writer {
                 !hints.is_closed()
             }
         });
-        OUTSIDE_POLL
+        Some(OUTSIDE_POLL)
     }
 
     fn commit(&mut self, mut jobs: Vec<Box<dyn Job>>) {

@@ -52,6 +52,15 @@ cases! {
         assert_eq!(second.ack().await, Err(Error::LeaseLost));
     }
 
+    /// The others are acked, and the lost one is untouched.
+    async fn a_batch_of_acks_reports_each_lost_lease(t) {
+        t.queue.schedule_many(["a", "b", "c"].map(keyed)).await.unwrap();
+        let batch = t.queue.receive_many(3, Duration::ZERO).await.unwrap();
+        batch[1].release().await.unwrap();
+        assert_eq!(t.queue.ack_many(&batch).await.unwrap(), [batch[1].id]);
+        assert_eq!((t.counts().await, t.drain().await), ([1, 0, 0], vec!["b".into()]));
+    }
+
     /// So work that was done is not done again needlessly.
     async fn a_late_ack_counts_if_nobody_took_the_message_back(t) {
         t.schedule(Message::new("a")).await;

@@ -54,6 +54,7 @@ async fn costs(t: &Fixture) -> Vec<(&'static str, Duration)> {
         lap("cancel");
         t.queue.cancel_group("probe").await.unwrap();
         t.queue.retry_dead("probe").await.unwrap();
+        t.queue.retry_all_dead().await.unwrap();
         t.queue.purge_dead().await.unwrap();
         lap("find nothing to change");
         if best.is_empty() {

@@ -111,12 +111,12 @@ impl Queue {
 
     /// Retries every dead letter. Of several with one key, the newest is retried.
     pub async fn retry_all_dead(&self) -> Result<Retried> {
-        // An older dead letter stands in for its key's newest, so refusals cannot be counted page by page.
-        let dead = self.stats().await?.dead;
-        let mut retried = 0;
-        let mut list = List::new(State::Dead).limit(usize::MAX);
-        loop {
+        let (mut retried, mut key_taken) = (0, 0);
+        let first_page = List::new(State::Dead).limit(usize::MAX);
+        let mut next = Some(first_page.clone());
+        while let Some(list) = next {
             let page = self.list(list.clone()).await?;
+            next = page.next.map(|cursor| list.after(cursor));
             let targets = page
                 .entries
                 .into_iter()
@@ -131,16 +131,19 @@ impl Queue {
                     .filter(|answer| matches!(answer, Edited::Done(_)))
                     .count() as u64;
             }
-            match page.next {
-                Some(cursor) => list = list.after(cursor),
-                None => {
-                    return Ok(Retried {
-                        retried,
-                        key_taken: dead.saturating_sub(retried),
-                    });
-                }
-            }
         }
+        // An older dead letter stands in for its key's newest, so the answers do not say which stayed.
+        next = Some(first_page);
+        while let Some(list) = next {
+            let page = self.list(list.clone()).await?;
+            next = page.next.map(|cursor| list.after(cursor));
+            key_taken += page
+                .entries
+                .iter()
+                .filter(|dead| dead.key.is_some())
+                .count() as u64;
+        }
+        Ok(Retried { retried, key_taken })
     }
 
     /// Removes the dead letters, and returns how many there were.

@@ -31,18 +31,22 @@ impl QueueRows<'_> {
         let (mut entries, _) = read_entries(rows, claim.limit)?;
 
         let lease_end = When::After(claim.lease).resolve(self.now);
+        // Messages often fall due in the order of their ids, and one statement for a run is cheaper.
         let mut lease = self.db.prepare_cached(
-            "UPDATE OR FAIL messages SET state = 1, at = ?2, token = ?3, attempts = ?4 WHERE id = ?1",
+            "UPDATE OR FAIL messages SET state = 1, at = ?3, token = ?4, attempts = attempts + 1
+             WHERE id BETWEEN ?1 AND ?2",
         )?;
-        for entry in &mut entries {
-            entry.state = State::InFlight;
-            entry.attempts = entry.attempts.saturating_add(1);
+        for run in entries.chunk_by(|a, b| a.id.0 + 1 == b.id.0) {
             lease.execute((
-                entry.id,
+                run[0].id,
+                run[run.len() - 1].id,
                 lease_end,
                 claim.token.cast_signed(),
-                entry.attempts,
             ))?;
+        }
+        for entry in &mut entries {
+            entry.state = State::InFlight;
+            entry.attempts += 1;
         }
 
         let next = self.first(
@@ -62,23 +66,57 @@ impl QueueRows<'_> {
     }
 
     pub(super) fn settle(&self, settles: &[Settle]) -> Result<Vec<Settled>> {
-        let mut plain_ack = self.db.prepare_cached(
-            "DELETE FROM messages WHERE id = ?1 AND token = ?2 AND state = 1 AND queue = ?3 AND typeof(payload) = 'blob'",
-        )?;
-        let settle_one = |settle: &Settle| {
-            let lease = (settle.id, settle.token.cast_signed(), self.id);
-            if matches!(settle.action, Action::Ack { next: None }) && plain_ack.execute(lease)? == 1
-            {
-                self.note_removed(settle.id);
-                return Ok(Settled::Done);
-            }
-            let sql = select_heads!("WHERE id = ?1 AND token = ?2 AND state = 1 AND queue = ?3");
-            match self.first(sql, lease, Head::read)? {
-                Some(head) => self.act(&head, &settle.action),
-                None => Ok(Settled::Lost),
-            }
+        let continues_run = |a: &Settle, b: &Settle| {
+            is_plain_ack(a)
+                && is_plain_ack(b)
+                && a.token == b.token
+                && b.id.0.checked_sub(a.id.0) == Some(1)
         };
-        settles.iter().map(settle_one).collect()
+        let mut answers = Vec::with_capacity(settles.len());
+        for run in settles.chunk_by(continues_run) {
+            if is_plain_ack(&run[0]) && self.ack_run(run)? {
+                answers.extend(run.iter().map(|_| Settled::Done));
+                continue;
+            }
+            for settle in run {
+                let sql =
+                    select_heads!("WHERE id = ?1 AND token = ?2 AND state = 1 AND queue = ?3");
+                answers.push(
+                    match self.first(
+                        sql,
+                        (settle.id, settle.token.cast_signed(), self.id),
+                        Head::read,
+                    )? {
+                        Some(head) => self.act(&head, &settle.action)?,
+                        None => Settled::Lost,
+                    },
+                );
+            }
+        }
+        Ok(answers)
+    }
+
+    /// Acks consecutive ids of one claim, if all are still leased and have their payloads inline.
+    fn ack_run(&self, run: &[Settle]) -> Result<bool> {
+        macro_rules! on_the_run {
+            ($verb:literal) => {
+                concat!($verb, " FROM messages NOT INDEXED WHERE id BETWEEN ?1 AND ?2
+                                 AND token = ?3 AND state = 1 AND queue = ?4 AND typeof(payload) = 'blob'")
+            };
+        }
+        let last = run[run.len() - 1].id;
+        let params = (run[0].id, last, run[0].token.cast_signed(), self.id);
+        if run.len() > 1
+            && self.first(on_the_run!("SELECT count(*)"), params, |row| row.get(0))?
+                != Some(run.len() as i64)
+        {
+            return Ok(false);
+        }
+        let is_done = self.execute(on_the_run!("DELETE"), params)? > 0;
+        if is_done {
+            self.note_removed(last);
+        }
+        Ok(is_done)
     }
 
     fn act(&self, head: &Head, action: &Action) -> Result<Settled> {
@@ -151,4 +189,8 @@ impl QueueRows<'_> {
             self.bury(head.id, refund, SUPERSEDED)
         }
     }
+}
+
+fn is_plain_ack(settle: &Settle) -> bool {
+    matches!(settle.action, Action::Ack { next: None })
 }

@@ -317,10 +317,12 @@ where
             return None;
         }
         let shared = self.queue.shared.clone();
-        let batch: Vec<_> = self
+        let mut batch: Vec<_> = self
             .outbox
             .drain(..self.outbox.len().min(shared.store.max_batch()))
             .collect();
+        // Neighbouring ids are neighbours in the store. A stable sort keeps an extension before its ack.
+        batch.sort_by_key(|settlement| settlement.lease.id);
         let backoff = (self.settle_failures > 0).then(|| OUTAGE.delay_after(self.settle_failures));
         Some(Box::pin(async move {
             if let Some(backoff) = backoff {

@@ -49,7 +49,7 @@ pub enum Error {
     Partial {
         /// How many messages, from the start of the input, were stored.
         stored: usize,
-        /// Why the next ones failed.
+        /// Why the next batch failed. If it leaves the outcome open, that batch may be stored too.
         cause: Box<Error>,
     },
 }

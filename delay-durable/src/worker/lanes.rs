@@ -55,14 +55,6 @@ struct Board {
     lanes: usize,
 }
 
-impl Board {
-    fn pop_if(&mut self, wanted: impl FnOnce(&Ready) -> bool) -> Option<Ready> {
-        let ready = self.ready.pop_front_if(|ready| wanted(ready))?;
-        self.ready_bytes -= ready.entry.payload.len();
-        Some(ready)
-    }
-}
-
 impl<H, F> Lanes<H>
 where
     H: Fn(Entry) -> F + Send + Sync + 'static,
@@ -108,10 +100,14 @@ where
         backlog
     }
 
-    /// Takes back ready messages from the front, for as long as `unwanted` says so.
-    pub(super) fn take_back(&self, unwanted: impl Fn(&Ready) -> bool) -> Vec<Ready> {
+    /// Takes back every ready message if the first is unwanted, so that none overtakes it.
+    pub(super) fn take_back_if(&self, is_unwanted: impl FnOnce(&Ready) -> bool) -> VecDeque<Ready> {
         let mut board = lock(&self.shared.board);
-        std::iter::from_fn(|| board.pop_if(&unwanted)).collect()
+        if !board.ready.front().is_some_and(is_unwanted) {
+            return VecDeque::new();
+        }
+        board.ready_bytes = 0;
+        std::mem::take(&mut board.ready)
     }
 
     pub(super) fn take_finished(&self) -> Vec<Finished> {
@@ -155,7 +151,8 @@ impl<H> Shared<H> {
         let mut board = lock(&self.board);
         let is_first = finished.is_some() && board.finished.is_empty();
         board.finished.extend(finished);
-        let next = board.pop_if(|ready| now < ready.start_by);
+        let next = board.ready.pop_front_if(|ready| now < ready.start_by);
+        board.ready_bytes -= next.as_ref().map_or(0, |ready| ready.entry.payload.len());
         board.lanes -= usize::from(next.is_none());
         drop(board);
         if is_first {

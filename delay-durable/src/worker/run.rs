@@ -40,6 +40,10 @@ struct Run<H> {
     /// Leases whose extension has not been answered, by id and token.
     extending: HashSet<(Id, u64)>,
     outbox: Vec<Settlement>,
+    /// Releases that have not been answered. Claiming waits for them, to keep the order of delivery.
+    giving_back: usize,
+    /// Whether messages were given back since the last claim started, so that it would overtake them.
+    claim_is_out_of_turn: bool,
     prefetch: Prefetch,
     /// Set while a message that may be what kills workers is due. Messages then run one at a time.
     isolating: bool,
@@ -138,6 +142,8 @@ where
             held: Heap::new(),
             extending: HashSet::new(),
             outbox: Vec::new(),
+            giving_back: 0,
+            claim_is_out_of_turn: false,
             prefetch: Prefetch::new(origin),
             isolating: false,
             claim_at: origin,
@@ -169,13 +175,11 @@ where
 
         for ready in self
             .lanes
-            .take_back(|ready| self.stopping_since.is_some() || ready.start_by <= now)
+            .take_back_if(|first| self.stopping_since.is_some() || first.start_by <= now)
         {
-            self.outbox.extend(
-                self.held
-                    .cancel(ready.handle)
-                    .map(|lease| lease.with(Verdict::Release)),
-            );
+            if let Some(lease) = self.held.cancel(ready.handle) {
+                self.give_back(lease);
+            }
         }
 
         if self
@@ -200,6 +204,12 @@ where
                     .push(lease.clone().with(Verdict::Extend(self.queue.lease)));
             }
         }
+    }
+
+    fn give_back(&mut self, lease: Lease) {
+        self.outbox.push(lease.with(Verdict::Release));
+        self.giving_back += 1;
+        self.claim_is_out_of_turn = true;
     }
 
     fn report(&mut self, lease: Lease, result: Result<(), Failure>) {
@@ -230,6 +240,7 @@ where
     fn room(&self, backlog: &Backlog) -> usize {
         let max_batch = self.queue.shared.store.max_batch();
         if self.stopping_since.is_some()
+            || self.giving_back > 0
             || self.outbox.len() >= max_batch
             || backlog.bytes >= MAX_STEP_BYTES
         {
@@ -257,7 +268,8 @@ where
         }
     }
 
-    fn claim(&self, limit: usize, hints: &mut Hints) -> Pending<Result<Batch>> {
+    fn claim(&mut self, limit: usize, hints: &mut Hints) -> Pending<Result<Batch>> {
+        self.claim_is_out_of_turn = false;
         hints.forget();
         let queue = self.queue.clone();
         Some(Box::pin(async move { queue.claim(limit, limit).await }))
@@ -283,14 +295,11 @@ where
             .iter()
             .any(|(entry, _)| self.is_suspect(entry));
         let is_alone = batch.messages.len() == 1 && self.held.is_empty();
-        if has_suspect && !is_alone {
-            self.outbox.extend(
-                batch
-                    .messages
-                    .drain(..)
-                    .map(|(_, lease)| lease.with(Verdict::Release)),
-            );
-            self.claim_at = now;
+        if self.claim_is_out_of_turn || (has_suspect && !is_alone) {
+            batch
+                .messages
+                .drain(..)
+                .for_each(|(_, lease)| self.give_back(lease));
         }
         self.isolating = has_suspect;
 
@@ -346,6 +355,7 @@ where
                 Verdict::Release | Verdict::Retry { .. } => self.claim_at = self.origin,
                 _ => {}
             }
+            self.giving_back -= usize::from(matches!(verdict, Verdict::Release));
             if answer == Settled::Lost {
                 warn!(
                     queue = self.queue.name(),

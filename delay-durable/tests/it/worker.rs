@@ -230,6 +230,26 @@ async fn a_worker_that_slows_down_gives_back_what_it_claimed_ahead() {
     worker.stop().await.unwrap();
 }
 
+/// The stalls end at about the time when some messages claimed ahead have waited too long, and others not.
+#[tokio::test]
+async fn giving_messages_back_keeps_their_order() {
+    let place = Place::new();
+    let (queue, _) = place.open_watched().await;
+    queue.schedule_many(numbered(1500)).await.unwrap();
+    let seen = shared(Mutex::new(Vec::new()));
+    let worker = start(queue.worker(), move |entry| async move {
+        let number: u64 = entry.json()?;
+        seen.lock().unwrap().push(number);
+        if number % 300 == 299 {
+            tokio::time::sleep(Duration::from_millis(240 + number / 150)).await;
+        }
+        Ok(())
+    });
+    until_counts(&queue, [0, 0, 0]).await;
+    worker.stop().await.unwrap();
+    assert_eq!(*seen.lock().unwrap(), Vec::from_iter(0..1500));
+}
+
 #[tokio::test]
 async fn a_handler_that_outlasts_the_grace_period_counts_as_failed() {
     let place = Place::new();

@@ -94,8 +94,9 @@ impl Store for RedisStore {
             for settle in &settles {
                 fields.u48(settle.id.0);
             }
-            for settle in &settles {
-                pack_action(fields.raw(&settle.token.to_be_bytes()), &settle.action);
+            for alike in settles.chunk_by(|a, b| a.token == b.token && a.action == b.action) {
+                let Settle { token, action, .. } = &alike[0];
+                pack_action(fields.u16(alike.len()).raw(&token.to_be_bytes()), action);
             }
         });
         Box::pin(async move {

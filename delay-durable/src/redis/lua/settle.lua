@@ -1,6 +1,7 @@
 -- Ends or extends leases.
 --
--- Request  I2 count; every `id`; then for each: c8 token, B action, and the action's fields:
+-- Request  I2 count; every `id`; then runs of settlements that are alike: I2 length, c8 token,
+--          B action, and the action's fields:
 --            ACK           none
 --            ACK_AND_NEXT  a successor: `timing`, `optional` recurrence
 --            EXTEND        `when` the lease ends
@@ -10,21 +11,26 @@
 -- Result   for each: B 0 done, B 1 lost, or B 2 and `stale`
 
 local ACK, ACK_AND_NEXT, EXTEND, REQUEUE, BURY, BURY_AND_NEXT = 0, 1, 2, 3, 4, 5
+local PLAIN_KEY_AT = 8
 local DONE, LOST, STALE = '\0', '\1', '\2'
 
-local count = read('>I2')
-local ids = { read(string.rep('c6', count)) }
-ids[count + 1] = nil
+local count, ids_at = decode('>I2', request, position)
+local ids = { decode(string.rep('c6', count), request, ids_at) }
+position, ids[count + 1] = ids[count + 1], nil
 local records = call_all('HMGET', RECORDS, ids)
 
 -- Each claim's lease is read once, and written once at the end.
 local claims = {}
 local function claim_of(token)
-  local claim = { ids = leased_ids(token), holds = {} }
-  for _, id in ipairs(claim.ids) do
-    claim.holds[id] = true
+  local claim = claims[token]
+  if not claim then
+    claim = { ids = leased_ids(token), holds = {} }
+    local leased, holds = claim.ids, claim.holds
+    for i = 1, #leased do
+      holds[leased[i]] = true
+    end
+    claims[token] = claim
   end
-  claims[token] = claim
   return claim
 end
 
@@ -43,10 +49,56 @@ local function add_successor(message, wanted, deadline, recurrence)
   end
 end
 
-local result, acked = {}, {}
-for i = 1, count do
-  local token, action, refund, failure, wanted, deadline, version, recurrence
-  token, action, position = decode('c8B', request, position)
+local acked = {}
+local function settle(id, record, token, action, refund, failure, wanted, deadline, version,
+                      recurrence)
+  local holds = claim_of(token).holds
+  local message = (holds[id] or call('HEXISTS', LEASED, token .. id) == 1) and parse(id, record)
+  if not message then
+    return LOST
+  end
+  local unmarked = message.mark == UNMARKED
+  local stale = unmarked and version and check_version(message, version)
+  if stale then
+    return STALE .. stale
+  elseif holds[id] then
+    holds[id] = false
+  else
+    drop_lease(token .. id)
+  end
+
+  if action <= ACK_AND_NEXT then
+    acked[#acked + 1] = message
+  elseif action == EXTEND then
+    grant_lease(token .. id, id, deadline)
+    earliest = math.min(earliest, deadline)
+    if deadline < lapse then
+      lapse = deadline
+      call('HSET', META, 'lapse', digits(lapse))
+    end
+  elseif land(message, refund) then
+    if action == REQUEUE then
+      message.failure = failure ~= '' and failure or message.failure
+      enqueue(message, wanted, deadline)
+    else
+      bury(message, failure)
+    end
+  end
+
+  if recurrence and unmarked then
+    add_successor(message, wanted, deadline, recurrence)
+    -- The key is the successor's now, so `erase` must leave it.
+    message.key = ''
+  end
+  return DONE
+end
+
+local result, done = {}, 0
+local byte = string.byte
+local plain_ids, plain_count, plain_keys, key_count = {}, 0, {}, 0
+while done < count do
+  local refund, failure, wanted, deadline, version, recurrence
+  local length, token, action = read('>I2c8B')
   if action == EXTEND then
     deadline = resolve(read('>I6I2'))
   elseif action ~= ACK then
@@ -61,55 +113,37 @@ for i = 1, count do
     end
   end
 
-  local id, claim = ids[i], claims[token] or claim_of(token)
-  local shared = claim.holds[id]
-  local message = (shared or call('HEXISTS', LEASED, token .. id) == 1) and parse(id, records[i])
-  local unmarked = message and message.mark == UNMARKED
-  local stale = unmarked and version and check_version(message, version)
-  result[i] = stale and STALE .. stale or message and DONE or LOST
-
-  if message and not stale then
-    if shared then
-      claim.holds[id] = false
+  local holds = claim_of(token).holds
+  for i = done + 1, done + length do
+    local id, record = ids[i], records[i]
+    -- The common case, without the cost of a table: a plain record has only a key to clean up.
+    if action == ACK and holds[id] and record and byte(record) == PLAIN then
+      holds[id], result[i], plain_count = false, DONE, plain_count + 1
+      plain_ids[plain_count] = id
+      local key = decode('>I2c0', record, PLAIN_KEY_AT)
+      if key ~= '' then
+        key_count = key_count + 1
+        plain_keys[key_count] = key
+      end
     else
-      drop_lease(token .. id)
-    end
-
-    if action <= ACK_AND_NEXT then
-      acked[#acked + 1] = message
-    elseif action == EXTEND then
-      grant_lease(token .. id, id, deadline)
-      earliest = math.min(earliest, deadline)
-      if deadline < lapse then
-        lapse = deadline
-        call('HSET', META, 'lapse', digits(lapse))
-      end
-    elseif land(message, refund) then
-      if action == REQUEUE then
-        message.failure = failure ~= '' and failure or message.failure
-        enqueue(message, wanted, deadline)
-      else
-        bury(message, failure)
-      end
-    end
-
-    if recurrence and unmarked then
-      add_successor(message, wanted, deadline, recurrence)
-      -- The key is the successor's now, so `erase` must leave it.
-      message.key = ''
+      result[i] =
+        settle(id, record, token, action, refund, failure, wanted, deadline, version, recurrence)
     end
   end
+  done = done + length
 end
 
+call_all('HDEL', RECORDS, plain_ids)
+call_all('HDEL', HOLDERS, plain_keys)
 erase(acked)
 for token, claim in pairs(claims) do
-  local left = {}
-  for _, id in ipairs(claim.ids) do
-    if claim.holds[id] then
-      left[#left + 1] = id
+  local leased, holds, left = claim.ids, claim.holds, {}
+  for i = 1, #leased do
+    if holds[leased[i]] then
+      left[#left + 1] = leased[i]
     end
   end
-  if #left < #claim.ids then
+  if #left < #leased then
     shrink_lease(token, left)
   end
 end

@@ -27,6 +27,7 @@ pages! {
     redis_format: "docs/redis-format.md",
     redis: "docs/redis.md",
     sqlite_format: "docs/sqlite-format.md",
+    testing: "docs/testing.md",
     writing_a_backend: "docs/writing-a-backend.md",
 }
 

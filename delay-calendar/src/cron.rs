@@ -97,11 +97,44 @@ fn parse(expression: &str) -> Result<croner::Cron, Error> {
             ));
         }
     }
+    check_spans(&fields).map_err(|reason| invalid(&reason))?;
     // `0/10` has only one possible meaning, and many schedulers accept it.
     let parser = CronParser::builder().sloppy_ranges(true).build();
     parser
         .parse(&fields.join(" "))
         .map_err(|error| invalid(&error.to_string()))
+}
+
+/// Refuses what people write to pass the end of a field. croner would fire `*/90` every hour.
+fn check_spans(fields: &[String]) -> Result<(), String> {
+    const SIZES: [(&str, u32); 6] = [
+        ("day of week", 7),
+        ("month", 12),
+        ("day of month", 31),
+        ("hour", 24),
+        ("minute", 60),
+        ("second", 60),
+    ];
+    for (field, (name, size)) in fields.iter().rev().zip(SIZES) {
+        for part in field.split(',') {
+            let (range, step) = part.split_once('/').unwrap_or((part, ""));
+            if step.parse().is_ok_and(|step: u32| step > size) {
+                return Err(format!(
+                    "a step in the {name} cannot be above {size}; use an interval for that pace"
+                ));
+            }
+            if let Some((first, last)) = range.split_once('-')
+                && let (Ok(first), Ok(last)) = (first.parse::<u32>(), last.parse::<u32>())
+                && first > last
+                && name != "day of week"
+            {
+                return Err(format!(
+                    "the {name} range {range} runs backwards; write two, as in 22-23,0-6"
+                ));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Cuts `Monday-Friday` to `mon-fri`, the only spelling that croner knows.

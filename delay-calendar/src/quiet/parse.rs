@@ -71,8 +71,14 @@ fn from_tokens(tokens: &[Token]) -> Result<Window, &'static str> {
 
 /// From `start` until the clock next reads `end`.
 fn length(start: Time, end: Time) -> Result<Minute, &'static str> {
+    // A leading zero, which stored text has, shows that the clock is a 24-hour one.
+    let may_be_am_or_pm =
+        start.style == Style::Short && end.style == Style::Short && end.minute < 10 * 60;
     match end.minute - start.minute {
         length @ 1.. => Ok(length),
+        ..=-1 if may_be_am_or_pm => {
+            Err("add am and pm, or write 24-hour times with two digits, as in 22:00-07:00")
+        }
         backwards if backwards % DAY != 0 => Ok(DAY + backwards),
         _ => Err("it ends when it starts; a whole day is 00:00-24:00"),
     }

@@ -88,7 +88,7 @@ impl Window {
     }
 
     fn text(&self, origin: DateTime) -> String {
-        let clock = |minute: i64| format!("{}:{:02}", minute / 60, minute % 60);
+        let clock = |minute: i64| format!("{:02}:{:02}", minute / 60, minute % 60);
         match *self {
             Self::Weekly {
                 ref days,

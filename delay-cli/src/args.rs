@@ -5,9 +5,9 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{ArgGroup, Args, Parser, Subcommand, ValueHint};
+use clap::{Arg, ArgGroup, Args, Parser, Subcommand, ValueHint};
 use delay_calendar::parse_duration;
-use delay_durable::{Id, Target, Timestamp, When};
+use delay_durable::{Id, MAX_NAME_BYTES, Target, Timestamp, When};
 
 use crate::time::parse_time;
 
@@ -22,6 +22,7 @@ Exit status: 0 done, 1 failed, 2 bad usage, 3 no such message, 4 the message's s
 /// Delayed messages that survive a crash
 #[derive(Parser)]
 #[command(name = "delayq", version, after_help = EXAMPLES, max_term_width = 100)]
+#[command(mut_subcommands(|command| command.mut_args(apply_shared_rules)))]
 pub struct Cli {
     /// An SQLite file or a Redis URL
     #[arg(long, global = true, value_name = "FILE|URL", value_hint = ValueHint::FilePath)]
@@ -35,6 +36,31 @@ pub struct Cli {
 
     #[command(subcommand)]
     pub command: Command,
+}
+
+/// What holds for an argument in every command that has it.
+fn apply_shared_rules(argument: Arg) -> Arg {
+    match argument.get_id().as_str() {
+        // Chat ids, for one, are negative numbers.
+        "queue" | "key" | "group" => argument
+            .value_parser(parse_name)
+            .allow_negative_numbers(true),
+        "payload" => argument.allow_negative_numbers(true),
+        // So that the error is about the duration, and not about an unknown option.
+        "after" => argument.allow_hyphen_values(true),
+        _ => argument,
+    }
+}
+
+/// The queue would refuse these too, but only once a store had been created for it.
+fn parse_name(text: &str) -> Result<String, String> {
+    match text.len() {
+        0 => Err("it is empty".to_owned()),
+        1..=MAX_NAME_BYTES => Ok(text.to_owned()),
+        size => Err(format!(
+            "it is {size} bytes, over the limit of {MAX_NAME_BYTES} bytes"
+        )),
+    }
 }
 
 #[derive(Subcommand)]
@@ -123,7 +149,6 @@ pub struct Put {
     /// The queue's name
     pub queue: String,
     /// The message's bytes
-    #[arg(allow_negative_numbers = true)]
     pub payload: Option<OsString>,
     #[command(flatten)]
     pub deadline: Deadline,
@@ -346,7 +371,6 @@ pub struct Repeat {
     /// The schedule's name
     pub key: String,
     /// The bytes of each run's message
-    #[arg(allow_negative_numbers = true)]
     pub payload: OsString,
     /// Run at this interval, starting one interval from now
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]

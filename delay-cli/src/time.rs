@@ -5,13 +5,17 @@ use std::time::Duration;
 
 use delay_calendar::format_duration;
 use delay_durable::{Queue, Timestamp};
+use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
 
 /// Parses RFC 3339. A time with no offset is refused: it would differ from host to host.
 pub fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
     let text = text.trim();
+    let is_last_year = |time: &Pieces<'_>| time.date().year() == 9999 && time.offset().is_some();
     match text.parse::<jiff::Timestamp>() {
         Ok(time) => Ok(time.into()),
+        // `9999-12-31T23:59:59Z`, a common way to say never, is just beyond jiff's range.
+        Err(_) if Pieces::parse(text).is_ok_and(|time| is_last_year(&time)) => Ok(Timestamp::MAX),
         Err(_) if text.parse::<jiff::civil::DateTime>().is_ok() => {
             Err("it needs a time with Z or an offset, as in 2030-01-31T09:00:00+01:00")
         }

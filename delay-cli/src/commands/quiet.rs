@@ -45,14 +45,14 @@ pub async fn run(store: &Location, args: args::Quiet) -> Result {
 
 /// Without its quotes, `sat,sun 00:00-10:00` would be all weekend and every morning.
 fn check_quoting(windows: &[String]) -> Result {
-    for [days, times] in windows.array_windows() {
-        let joined = format!("{days} {times}");
-        let is_time_first = times.starts_with(|c: char| c.is_ascii_digit());
-        if is_time_first
+    for [first, second] in windows.array_windows() {
+        let joined = format!("{first} {second}");
+        // Days alone mean the same together or apart.
+        if joined.contains(char::is_numeric)
             && QuietHours::new("UTC", [&joined]).is_ok_and(|hours| hours.windows().len() == 1)
         {
             let message = format!(
-                "write \"{joined}\" in quotes for one window, or \"{days}; {times}\" for two"
+                "write \"{joined}\" in quotes for one window, or \"{first}; {second}\" for two"
             );
             return Err(Failure::new(Status::Usage, message));
         }

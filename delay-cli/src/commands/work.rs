@@ -1,16 +1,14 @@
 //! `work`: the library's worker, with a program as its handler.
 
 use std::ffi::OsString;
-use std::future::pending;
-use std::io;
+use std::fs::File;
+use std::io::{self, Seek, Write};
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
 use delay_calendar::format_duration;
 use delay_durable::{Entry, Retry};
-use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 use tokio::sync::{SetOnce, watch};
 use tokio::time::sleep;
@@ -39,8 +37,8 @@ struct Program {
     queue: String,
     timeout: Option<Duration>,
     phase: watch::Sender<Phase>,
-    /// Why the program cannot be started at all.
-    fault: SetOnce<String>,
+    /// Why the program would fail whatever the message, and the exit status for that.
+    fault: SetOnce<(Status, String)>,
 }
 
 pub async fn run(store: &Location, mut args: Work) -> Result {
@@ -99,7 +97,7 @@ pub async fn run(store: &Location, mut args: Work) -> Result {
         () = obey_signals => {}
     }
     match (program.fault.get(), killed_by) {
-        (Some(fault), _) => Err(Failure::new(Status::Failed, fault)),
+        (Some((status, reason)), _) => Err(Failure::new(*status, reason)),
         (None, Some(status)) => Err(Failure::silent(status)),
         (None, None) => Ok(()),
     }
@@ -115,27 +113,27 @@ impl Program {
     }
 
     async fn handle(self: Arc<Self>, entry: Entry) -> Result<(), delay_durable::Failure> {
-        let mut child = match self.command(&entry).spawn() {
+        let mut child = match self.start(entry) {
             Ok(child) => child,
-            Err(error) => return Err(self.cannot_start(&error).await.into()),
+            Err(error) => {
+                let fault = format!("cannot run {}: {error}", self.path.display());
+                self.give_up(Status::Failed, &fault).await;
+                return Err(fault.into());
+            }
         };
-        let mut stdin = child.stdin.take().expect("it is piped");
-        let feed = async move {
-            // A program is free not to read its payload.
-            let _ = stdin.write_all(&entry.payload).await;
-            drop(stdin);
-            pending().await
-        };
-        // Outlives the kill, so that the program never takes half a payload for a whole one.
-        let mut feed = std::pin::pin!(feed);
         let timeout = self.timeout.unwrap_or(Duration::MAX);
         let reason = tokio::select! {
             biased;
             status = child.wait() => {
                 let status = status?;
-                return if status.success() { Ok(()) } else { Err(format!("the command ended with {status}").into()) };
+                if status.success() {
+                    return Ok(());
+                }
+                if is_output_closed() {
+                    self.give_up(Status::Done, "stopped, as the output has been closed").await;
+                }
+                return Err(format!("the command ended with {status}").into());
             }
-            never = &mut feed => never,
             () = sleep(timeout) => format!("the command was killed after {}", format_duration(timeout)),
             () = self.reaches(Phase::Killing) => "the command was killed at shutdown".to_owned(),
         };
@@ -143,7 +141,7 @@ impl Program {
         Err(reason.into())
     }
 
-    fn command(&self, entry: &Entry) -> Command {
+    fn start(&self, entry: Entry) -> io::Result<Child> {
         // A variable cannot hold NUL.
         let text = |name: &Option<String>| {
             name.as_deref()
@@ -153,7 +151,7 @@ impl Program {
         let mut command = Command::new(&self.path);
         command
             .args(&self.arguments)
-            .stdin(Stdio::piped())
+            .stdin(as_input(&entry.payload)?)
             .env("DELAYQ_QUEUE", &self.queue)
             .env("DELAYQ_ID", entry.id.to_string())
             .env("DELAYQ_KEY", text(&entry.key))
@@ -163,20 +161,51 @@ impl Program {
         // In a group of its own, the command does not get the terminal's Ctrl-C, and can finish.
         #[cfg(unix)]
         command.process_group(0);
-        command
+        command.spawn()
     }
 
     /// Stops the worker, as every other message would fail in the same way.
-    async fn cannot_start(&self, error: &io::Error) -> String {
-        let fault = format!("cannot run {}: {error}", self.path.display());
-        let _ = self.fault.set(fault.clone());
+    async fn give_up(&self, status: Status, reason: &str) {
+        let _ = self.fault.set((status, reason.to_owned()));
         if *self.phase.borrow() == Phase::Working {
             self.phase.send_replace(Phase::Finishing);
         }
         // Lets the worker see that before it starts the next message.
         tokio::task::yield_now().await;
-        fault
     }
+}
+
+/// The payload in a file with no name. A pipe would have to be fed while the command runs, and if
+/// this process were killed, the command would take the part that it had got for the whole.
+fn as_input(payload: &[u8]) -> io::Result<File> {
+    #[cfg(target_os = "linux")]
+    let mut file = File::from(rustix::fs::memfd_create(
+        "payload",
+        rustix::fs::MemfdFlags::CLOEXEC,
+    )?);
+    #[cfg(not(target_os = "linux"))]
+    let mut file = tempfile::tempfile()?;
+    file.write_all(payload)?;
+    file.rewind()?;
+    Ok(file)
+}
+
+/// Whether the reader has left either of the outputs that commands inherit.
+#[cfg(unix)]
+fn is_output_closed() -> bool {
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    use rustix::stdio::{stderr, stdout};
+
+    let mut outputs = [stdout(), stderr()].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::OUT));
+    poll(&mut outputs, Some(&Timespec::default())).is_ok()
+        && outputs
+            .iter()
+            .any(|output| output.revents().intersects(PollFlags::ERR | PollFlags::HUP))
+}
+
+#[cfg(not(unix))]
+fn is_output_closed() -> bool {
+    false
 }
 
 /// Kills a command and whatever it has started.

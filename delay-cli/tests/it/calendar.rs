@@ -103,6 +103,7 @@ fn a_message_recurs_until_it_is_cancelled() {
 #[case("quiet q g --zone Mars/Olympus 22:00-07:00", "unknown time zone")]
 #[case("quiet q g --zone UTC 00:00-12:00 12:00-24:00", "whole week")]
 #[case("quiet q g --zone UTC sat,sun 00:00-10:00", "\"sat,sun 00:00-10:00\"")]
+#[case("quiet q g --zone UTC 22:00-07:00 mon-fri", "in quotes")]
 #[case("repeat q k x --cron '0 9 * * *'", "--zone")]
 #[case("repeat q k x --cron '0 0 30 2 *' --zone UTC", "never fires")]
 #[case("repeat q k x --every 0s", "above zero")]

@@ -143,3 +143,27 @@ fn bad_usage_names_its_cause(#[case] line: &str, #[case] cause: &str) {
     shell.run(line).failed(2, &[cause]);
     assert!(shell.is_empty());
 }
+
+#[test]
+fn negative_numbers_are_names_and_payloads_but_not_delays() {
+    let shell = Shell::new();
+    shell.ok("put q -5 --key -1 --group -100123");
+    assert_eq!(
+        shell.field("list q --group -100123 --json", "payload"),
+        ["-5"]
+    );
+    shell
+        .run("reschedule q -1 --after -5m")
+        .failed(2, &["negative"]);
+    shell.ok("cancel q -1");
+}
+
+#[test]
+fn the_last_second_of_9999_means_never() {
+    let shell = Shell::new();
+    shell.ok("put q x --at 9999-12-31T23:59:59Z");
+    assert_eq!(
+        shell.field("list q --json", "deadline"),
+        [delay_durable::Timestamp::MAX.to_string()]
+    );
+}

@@ -43,6 +43,27 @@ fn a_command_with_nothing_to_keep_creates_no_store(#[case] line: &str, #[case] c
     assert!(shell.is_empty());
 }
 
+#[rstest]
+fn a_bad_name_is_refused_before_a_store_is_created(
+    #[values(
+        "put NAME x",
+        "put q x --key NAME",
+        "put q --file - --group NAME",
+        "take NAME --wait 1s",
+        "pause NAME",
+        "quiet q NAME --zone UTC 22:00-07:00",
+        "repeat q NAME x --every 1h",
+        "repeat q k x --every 1h --group NAME"
+    )]
+    line: &str,
+) {
+    let shell = Shell::new();
+    for (name, cause) in [("''".to_owned(), "empty"), ("n".repeat(1025), "1024")] {
+        shell.run(&line.replace("NAME", &name)).failed(2, &[cause]);
+    }
+    assert!(shell.is_empty());
+}
+
 #[test]
 fn a_foreign_file_is_refused_and_left_as_it_was() {
     let shell = Shell::new();

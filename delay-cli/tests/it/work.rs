@@ -1,3 +1,4 @@
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 
@@ -188,4 +189,33 @@ fn a_command_that_cannot_start_does_not_burn_through_the_queue() {
         .run("work q --max-attempts 1 -- ./script")
         .failed(1, &["cannot run"]);
     assert_eq!((shell.count("due"), shell.count("dead")), (2, 1));
+}
+
+#[test]
+fn a_closed_output_does_not_burn_through_the_queue() {
+    let shell = Shell::new();
+    shell.fill(3);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = shell.command("work q --max-attempts 1 -- cat");
+    // A child of another test may hold the reader for a moment, between its fork and its exec.
+    eventually("the pipe to close", || (&writer).write(b"x").is_err());
+    Running::start(command.stdout(writer))
+        .wait_stalled()
+        .failed(0, &["output has been closed"]);
+    assert_eq!((shell.count("due"), shell.count("dead")), (2, 1));
+}
+
+#[test]
+fn a_command_that_outlives_its_worker_has_the_whole_payload() {
+    let shell = Shell::new();
+    shell.write("in", format!("{{\"payload\":\"{}\"}}", "x".repeat(1 << 20)));
+    shell.ok("put q --file in");
+    let waits_then_reads = WAITS.replace("done'", "done; wc -c > size'");
+    let worker = shell.start(&format!("work q -- {waits_then_reads}"));
+    started(&shell, 1);
+    drop(worker);
+    shell.write("go", "");
+    eventually("the size", || shell.read("size").ends_with('\n'));
+    assert_eq!(shell.read("size").trim(), (1 << 20).to_string());
 }

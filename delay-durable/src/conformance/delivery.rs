@@ -127,6 +127,15 @@ cases! {
         }
     }
 
+    /// As in a `select!` or a buffered stream, whose other work uses the queue.
+    async fn calls_that_are_left_unpolled_hold_up_no_other(t) {
+        let mut parked = Vec::from_iter((0..4).map(|_| Box::pin(t.schedule(Message::new("parked")))));
+        parked.retain_mut(|call| call.now_or_never().is_none());
+        tokio::time::timeout(PATIENCE, t.schedule(Message::new("next"))).await.expect("it waits for a parked call");
+        join_all(parked).await;
+        assert_eq!(t.counts().await, [5, 0, 0]);
+    }
+
     /// Only delivery stops.
     async fn a_paused_queue_delivers_nothing_until_resumed(t) {
         t.queue.pause().await.unwrap();

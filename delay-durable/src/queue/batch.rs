@@ -1,9 +1,11 @@
 //! Lets concurrent calls share one step, and so one commit or round trip.
 //!
 //! A caller that finds the store idle runs its step itself, with no task and no wait. Callers that
-//! arrive meanwhile line up, and a task serves the line in batches until it is empty.
+//! arrive meanwhile line up, and a task serves the line in batches until it is empty. They never
+//! wait for that first caller, whose future may lie unpolled in a `select!` or a buffered stream.
 
 use std::collections::VecDeque;
+use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::oneshot;
@@ -34,8 +36,10 @@ pub(crate) struct Line<O: Operation>(Mutex<Waiting<O>>);
 
 struct Waiting<O: Operation> {
     calls: VecDeque<Call<O>>,
-    /// Never zero while a call waits.
-    turns_taken: usize,
+    /// The tasks that serve the line. Never zero while a call waits.
+    servers: usize,
+    /// Whether a caller is running a step of its own.
+    has_lone_caller: bool,
 }
 
 struct Call<O: Operation> {
@@ -48,7 +52,8 @@ impl<O: Operation> Default for Line<O> {
     fn default() -> Self {
         Self(Mutex::new(Waiting {
             calls: VecDeque::new(),
-            turns_taken: 0,
+            servers: 0,
+            has_lone_caller: false,
         }))
     }
 }
@@ -58,30 +63,38 @@ pub(crate) async fn submit<O: Operation>(
     queue: &Arc<Shared>,
     items: Vec<O>,
 ) -> Result<Vec<O::Answer>> {
-    let turn_or_reply = {
-        let mut waiting = lock(&O::line(queue).0);
-        if waiting.turns_taken < queue.store.max_parallel() {
-            waiting.turns_taken += 1;
-            Ok((Turn::<O>::new(queue.clone(), true), items))
-        } else {
-            let (reply, answer) = oneshot::channel();
-            let bytes = items.iter().map(O::payload_bytes).sum();
-            waiting.calls.push_back(Call {
-                items,
-                bytes,
-                reply,
-            });
-            Err(answer)
-        }
-    };
-    match turn_or_reply {
-        Ok((_turn, items)) => O::run(queue, items).await,
-        Err(answer) => answer.await.unwrap_or_else(|_| {
-            Err(Error::Unavailable(
-                "the runtime that served this call has shut down".into(),
-            ))
-        }),
+    let line = O::line(queue);
+    if let Some(_alone) = LoneCaller::if_idle(line) {
+        return O::run(queue, items).await;
     }
+    let (reply, answer) = oneshot::channel();
+    let bytes = items.iter().map(O::payload_bytes).sum();
+    let needs_server = {
+        let mut waiting = lock(&line.0);
+        waiting.calls.push_back(Call {
+            items,
+            bytes,
+            reply,
+        });
+        let needs_server = waiting.servers < queue.store.max_parallel();
+        waiting.servers += usize::from(needs_server);
+        needs_server
+    };
+    if needs_server {
+        tokio::spawn(
+            Server::<O> {
+                queue: Some(queue.clone()),
+                kind: PhantomData,
+            }
+            .serve(),
+        );
+    }
+    let runtime_gone = |_| {
+        Err(Error::Unavailable(
+            "the runtime that served this call has shut down".into(),
+        ))
+    };
+    answer.await.unwrap_or_else(runtime_gone)
 }
 
 /// [`submit`] for one item.
@@ -92,27 +105,34 @@ pub(crate) async fn submit_one<O: Operation>(queue: &Arc<Shared>, item: O) -> Re
         .expect("a store answers each item"))
 }
 
-/// The right to run steps. However its holder ends, no call is left waiting for nobody.
-struct Turn<O: Operation> {
-    /// `None` once the turn has been given up.
-    queue: Option<Arc<Shared>>,
-    /// A caller passes its turn to a task. A task that is dropped has no runtime to pass it to.
-    held_by_caller: bool,
-    kind: std::marker::PhantomData<fn(O)>,
+struct LoneCaller<'a, O: Operation>(&'a Line<O>);
+
+impl<'a, O: Operation> LoneCaller<'a, O> {
+    fn if_idle(line: &'a Line<O>) -> Option<Self> {
+        let mut waiting = lock(&line.0);
+        let is_idle = waiting.servers == 0 && !waiting.has_lone_caller;
+        waiting.has_lone_caller |= is_idle;
+        is_idle.then(|| Self(line))
+    }
 }
 
-impl<O: Operation> Turn<O> {
-    fn new(queue: Arc<Shared>, held_by_caller: bool) -> Self {
-        Self {
-            queue: Some(queue),
-            held_by_caller,
-            kind: std::marker::PhantomData,
-        }
+impl<O: Operation> Drop for LoneCaller<'_, O> {
+    fn drop(&mut self) {
+        lock(&self.0.0).has_lone_caller = false;
     }
+}
 
+/// A task that serves a line.
+struct Server<O: Operation> {
+    /// `None` once it has been counted out.
+    queue: Option<Arc<Shared>>,
+    kind: PhantomData<fn(O)>,
+}
+
+impl<O: Operation> Server<O> {
     async fn serve(mut self) {
         while let Some(calls) = self.next_batch() {
-            let queue = self.queue.as_ref().expect("the turn is held");
+            let queue = self.queue.as_ref().expect("still serving");
             let mut items = Vec::with_capacity(calls.iter().map(|call| call.items.len()).sum());
             let mut replies = Vec::with_capacity(calls.len());
             for call in calls {
@@ -131,12 +151,12 @@ impl<O: Operation> Turn<O> {
         }
     }
 
-    /// As many waiting calls as fit in a step. With none waiting, gives up the turn.
+    /// As many waiting calls as fit in a step. With none waiting, counts this task out.
     fn next_batch(&mut self) -> Option<Vec<Call<O>>> {
         let queue = self.queue.take()?;
         let mut waiting = lock(&O::line(&queue).0);
         if waiting.calls.is_empty() {
-            waiting.turns_taken -= 1;
+            waiting.servers -= 1;
             return None;
         }
         let (mut items, mut bytes) = (0, 0);
@@ -153,22 +173,15 @@ impl<O: Operation> Turn<O> {
     }
 }
 
-impl<O: Operation> Drop for Turn<O> {
+/// If its runtime shuts down, the calls that nobody is left to serve fail and do not hang.
+impl<O: Operation> Drop for Server<O> {
     fn drop(&mut self) {
         let Some(queue) = self.queue.take() else {
             return;
         };
         let mut waiting = lock(&O::line(&queue).0);
-        if self.held_by_caller
-            && !waiting.calls.is_empty()
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
-        {
-            drop(waiting);
-            runtime.spawn(Self::new(queue, false).serve());
-            return;
-        }
-        waiting.turns_taken -= 1;
-        if waiting.turns_taken == 0 {
+        waiting.servers -= 1;
+        if waiting.servers == 0 {
             waiting.calls.clear();
         }
     }

@@ -72,7 +72,7 @@ pub(super) fn open(path: &Path, create: bool) -> Result<Connection> {
     }
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)
         .map_err(explain)?;
-    // A copy made by VACUUM INTO or a dump is not in this mode.
+    // A copy made by VACUUM INTO is not in this mode.
     use_write_ahead_log(&db).map_err(explain)?;
     db.execute_batch(SETTINGS).map_err(explain)?;
     Ok(db)

@@ -2,6 +2,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use tokio::runtime;
 use tokio::time::Sleep;
 
 use super::clock::Clock;
@@ -15,6 +16,8 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(365 * 24 * 3600);
 #[derive(Default)]
 pub(super) struct Alarm {
     sleep: Option<Pin<Box<Sleep>>>,
+    /// Where `sleep` was made. It rings only while that runtime runs, and its owner may move on.
+    runtime: Option<runtime::Id>,
     /// The `until` that `sleep` was set for, or `None` once it has rung.
     set_for: Option<Time>,
     manual: Option<ManualAlarm>,
@@ -39,6 +42,10 @@ impl Alarm {
         }
         if until == Time::MAX {
             return Poll::Pending;
+        }
+        let runtime = Some(runtime::Handle::current().id());
+        if self.runtime != runtime {
+            (self.sleep, self.runtime) = (None, runtime);
         }
         let deadline = || clock.instant_of(until.min(now + LONGEST_SLEEP)).into();
         let sleep = match &mut self.sleep {

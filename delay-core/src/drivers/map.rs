@@ -71,8 +71,8 @@ struct Link {
     hash: KeyHash,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-struct KeyHash(u32);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct KeyHash(u32);
 
 impl KeyHash {
     /// The table takes a position from the low bits and a tag from the high ones.
@@ -189,6 +189,7 @@ impl<B: Backend, K: Hash + Eq, V> DelayMap<B, K, V> {
     #[inline]
     pub fn schedule(&mut self, key: K, now: Time, timeout: Duration, value: V) -> Scheduled<V> {
         self.insert(key, now + timeout, timeout, value, IfPending::Replace)
+            .0
     }
 
     /// Like [`schedule`](Self::schedule), but a key that is pending is kept as it is.
@@ -201,8 +202,10 @@ impl<B: Backend, K: Hash + Eq, V> DelayMap<B, K, V> {
         value: V,
     ) -> Scheduled<V> {
         self.insert(key, now + timeout, timeout, value, IfPending::Keep)
+            .0
     }
 
+    /// Also returns `key` if an equal one was pending, so that a queue can drop it unlocked.
     #[inline]
     pub(super) fn insert(
         &mut self,
@@ -211,7 +214,7 @@ impl<B: Backend, K: Hash + Eq, V> DelayMap<B, K, V> {
         timeout: Duration,
         value: V,
         if_pending: IfPending,
-    ) -> Scheduled<V> {
+    ) -> (Scheduled<V>, Option<K>) {
         let (hash, timeout) = (self.hash(&key), Time::ZERO + timeout);
         let is_key = |link: &Link| timer_with_key(&self.timers, link, hash, &key).is_some();
         match (
@@ -229,9 +232,9 @@ impl<B: Backend, K: Hash + Eq, V> DelayMap<B, K, V> {
                     },
                 );
                 place.insert(Link { handle, hash });
-                Scheduled::New
+                (Scheduled::New, None)
             }
-            (Entry::Occupied(_), IfPending::Keep) => Scheduled::Kept(value),
+            (Entry::Occupied(_), IfPending::Keep) => (Scheduled::Kept(value), Some(key)),
             (Entry::Occupied(link), IfPending::Replace) => {
                 let handle = link.get().handle();
                 self.timers.reschedule(handle, deadline);
@@ -240,7 +243,8 @@ impl<B: Backend, K: Hash + Eq, V> DelayMap<B, K, V> {
                     .get_mut(handle)
                     .expect("every link has its timer");
                 timer.timeout = timeout;
-                Scheduled::Replaced(mem::replace(&mut timer.value, value))
+                let old = mem::replace(&mut timer.value, value);
+                (Scheduled::Replaced(old), Some(key))
             }
         }
     }
@@ -361,7 +365,7 @@ impl<B: Backend, K: Hash + Eq, V> DelayMap<B, K, V> {
     }
 
     #[inline]
-    fn hash<Q: Hash + ?Sized>(&self, key: &Q) -> KeyHash {
+    pub(super) fn hash<Q: Hash + ?Sized>(&self, key: &Q) -> KeyHash {
         KeyHash(self.hasher.hash_one(key) as u32)
     }
 }

@@ -244,6 +244,7 @@ impl<B: Backend, K: Hash + Eq, V> KeyedDelayStream<B, K, V> {
         self.notify(deadline);
         self.timers
             .insert(key, deadline, timeout, value, if_pending)
+            .0
     }
 
     /// Restarts the delay that the key was scheduled with. Returns `false` if it is not pending.

@@ -16,8 +16,8 @@ pub(super) use std::{sync::MutexGuard, thread};
 /// The processor pauses between tries at a held lock, before the thread blocks on it.
 const BACKOFF: [u32; 3] = [64, 128, 256];
 
-/// A mutex that ignores poison. The only user code that runs under one is a key's `Hash`, `Eq` or
-/// `Drop` or an item's `Clone`, and none of them runs in the middle of a change.
+/// A mutex that ignores poison. The only user code that runs under one is a key's `Hash` or `Eq`
+/// or the `Clone` of a value or a waker, and none of them runs in the middle of a change.
 pub(super) struct Lock<T>(Mutex<T>);
 
 impl<T> Lock<T> {

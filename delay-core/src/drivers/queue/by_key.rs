@@ -9,6 +9,14 @@ use crate::{Backend, DelayMap, Scheduled, Time, When};
 
 type Outcome<K, V> = Result<Scheduled<V>, ScheduleError<(K, V)>>;
 
+/// An [`Outcome`] with the offered key, if an equal one was pending. Its `Drop` may use the queue.
+type LockedOutcome<K, V> = Result<(Scheduled<V>, Option<K>), ScheduleError<(K, V)>>;
+
+#[inline]
+fn drop_spare_key<K, V>(outcome: LockedOutcome<K, V>) -> Outcome<K, V> {
+    outcome.map(|(scheduled, _spare_key)| scheduled)
+}
+
 impl<B: Backend, K: Hash + Eq, V> KeyedDelayQueue<B, K, V> {
     /// Makes `key` due at `when`. If it is pending, its value and timeout are replaced, which needs
     /// no room.
@@ -19,18 +27,22 @@ impl<B: Backend, K: Hash + Eq, V> KeyedDelayQueue<B, K, V> {
     #[inline]
     pub fn schedule(&self, key: K, when: impl Into<When>, value: V) -> Outcome<K, V> {
         let timing = self.shared.clock.deadline_and_timeout(when.into());
-        self.shared
+        let outcome = self
+            .shared
             .lock()
-            .schedule_key((key, value), timing, IfPending::Replace)
+            .schedule_key((key, value), timing, IfPending::Replace);
+        drop_spare_key(outcome)
     }
 
     /// Like `schedule`, but a key that is pending is kept as it is.
     #[inline]
     pub fn schedule_if_absent(&self, key: K, when: impl Into<When>, value: V) -> Outcome<K, V> {
         let timing = self.shared.clock.deadline_and_timeout(when.into());
-        self.shared
+        let outcome = self
+            .shared
             .lock()
-            .schedule_key((key, value), timing, IfPending::Keep)
+            .schedule_key((key, value), timing, IfPending::Keep);
+        drop_spare_key(outcome)
     }
 
     /// Like `schedule`, but blocks while the queue is full. A delay counts from the call.
@@ -47,10 +59,12 @@ impl<B: Backend, K: Hash + Eq, V> KeyedDelayQueue<B, K, V> {
         timeout: Duration,
     ) -> Outcome<K, V> {
         let timing = self.shared.clock.deadline_and_timeout(when.into());
-        self.shared
+        let outcome = self
+            .shared
             .block_for_room((key, value), timeout, |locked, entry| {
                 locked.schedule_key(entry, timing, IfPending::Replace)
-            })
+            });
+        drop_spare_key(outcome)
     }
 
     /// Like `schedule`, but waits in a task while the queue is full. A delay counts from the first
@@ -61,7 +75,7 @@ impl<B: Backend, K: Hash + Eq, V> KeyedDelayQueue<B, K, V> {
         let scheduled = self.shared.wait_for_room((key, value), |locked, entry| {
             locked.schedule_key(entry, timing, IfPending::Replace)
         });
-        scheduled.await
+        drop_spare_key(scheduled.await)
     }
 
     /// Restarts the delay that the key was scheduled with. Returns `false` if it is not pending.
@@ -119,7 +133,7 @@ impl<B: Backend, K: Hash + Eq, V> KeyedDelayQueue<B, K, V> {
         self.shared.lock().state.timers.contains_key(key)
     }
 
-    /// A clone of a pending key's value.
+    /// A clone of a pending key's value. It is made under the lock, so `clone` must not use the queue.
     pub fn get<Q>(&self, key: &Q) -> Option<V>
     where
         K: Borrow<Q>,
@@ -147,16 +161,23 @@ impl<B: Backend, K: Hash + Eq, V> Locked<'_, DelayMap<B, K, V>> {
         entry: (K, V),
         (deadline, timeout): (Time, Duration),
         if_pending: IfPending,
-    ) -> Outcome<K, V> {
+    ) -> LockedOutcome<K, V> {
         let fits = self.has_room_for(1) || self.state.timers.contains_key(&entry.0);
+        if !fits {
+            self.refused_key = Some(self.state.timers.hash(&entry.0));
+        }
         let (key, value) = self.admit(fits, entry)?;
-        let scheduled = self
+        if !self.state.wanted_keys.is_empty() {
+            let hash = self.state.timers.hash(&key);
+            self.state.wanted_keys.wake(hash, &mut self.wakes);
+        }
+        let (scheduled, spare_key) = self
             .state
             .timers
             .insert(key, deadline, timeout, value, if_pending);
         if !matches!(scheduled, Scheduled::Kept(_)) {
             self.deadline_set(deadline);
         }
-        Ok(scheduled)
+        Ok((scheduled, spare_key))
     }
 }

@@ -108,7 +108,8 @@ impl<S: Timetable> Queue<S> {
             .collect()
     }
 
-    /// Drops every item. They are dropped outside the lock, so their `Drop` may use the queue.
+    /// [Drains](Self::drain) the queue and drops the items outside the lock, so their `Drop` may use
+    /// the queue.
     pub fn clear(&self) {
         self.drain();
     }

@@ -1,8 +1,9 @@
 //! What a queue's clones share, and the steps that are taken under its lock.
 
-use super::waiters::Waiters;
+use super::waiters::{Waiters, WantedKeys};
 use super::{RecvError, ScheduleError};
 use crate::drivers::clock::Clock;
+use crate::drivers::map::KeyHash;
 use crate::drivers::pace::Pace;
 use crate::drivers::sleepers::Wakes;
 use crate::drivers::sync::{Lock, MutexGuard};
@@ -22,6 +23,7 @@ pub(super) struct State<S> {
     pub pace: Pace,
     pub consumers: Waiters,
     pub producers: Waiters,
+    pub wanted_keys: WantedKeys,
 }
 
 impl<S: Timetable> Shared<S> {
@@ -33,6 +35,7 @@ impl<S: Timetable> Shared<S> {
             pace: Pace::default(),
             consumers: Waiters::new(),
             producers: Waiters::new(),
+            wanted_keys: WantedKeys::default(),
         };
         Shared {
             clock,
@@ -47,6 +50,7 @@ impl<S: Timetable> Shared<S> {
             state: self.state.lock(),
             wakes: Wakes::default(),
             shared: self,
+            refused_key: None,
         }
     }
 }
@@ -56,6 +60,8 @@ pub(super) struct Locked<'a, S> {
     pub state: MutexGuard<'a, State<S>>,
     pub wakes: Wakes,
     pub shared: &'a Shared<S>,
+    /// The key that has just found no room.
+    pub refused_key: Option<KeyHash>,
 }
 
 impl<S: Timetable> Locked<'_, S> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::ScheduleError;
 use super::state::{Locked, Shared, State};
-use super::waiters::{LineId, Sleeper, Waiters};
+use super::waiters::{LineId, Sleeper, Waiters, WantedKey};
 use crate::Time;
 use crate::drivers::sleepers::Ticket;
 use crate::drivers::sync::Parker;
@@ -33,12 +33,7 @@ impl<S: Timetable> Shared<S> {
         timeout: Duration,
         mut attempt: impl FnMut(&mut Locked<'_, S>) -> Option<R>,
     ) -> Option<R> {
-        let mut wait = Wait {
-            shared: self,
-            want,
-            sleeper: Sleeper::Thread,
-            place: None,
-        };
+        let mut wait = Wait::new(self, want, Sleeper::Thread);
         let mut parker = None;
         let mut give_up = (timeout == Duration::MAX).then_some(Time::MAX);
         loop {
@@ -67,12 +62,7 @@ impl<S: Timetable> Shared<S> {
     ) -> R {
         use std::task::{Poll, ready};
 
-        let mut wait = Wait {
-            shared: self,
-            want,
-            sleeper: Sleeper::Task,
-            place: None,
-        };
+        let mut wait = Wait::new(self, want, Sleeper::Task);
         let mut alarm = crate::drivers::alarm::Alarm::default();
         std::future::poll_fn(|cx| {
             let budget = ready!(tokio::task::coop::poll_proceed(cx));
@@ -138,9 +128,25 @@ struct Wait<'a, S: Timetable> {
     want: Want,
     sleeper: Sleeper,
     place: Option<(LineId, Ticket)>,
+    wanted_key: Option<WantedKey>,
+    /// Outlives the clones that are dropped under the lock. Dropping a task's last waker may drop
+    /// the task, and with it anything that uses the queue.
+    waker: Option<Waker>,
 }
 
-impl<S: Timetable> Wait<'_, S> {
+impl<'a, S: Timetable> Wait<'a, S> {
+    #[inline]
+    fn new(shared: &'a Shared<S>, want: Want, sleeper: Sleeper) -> Self {
+        Wait {
+            shared,
+            want,
+            sleeper,
+            place: None,
+            wanted_key: None,
+            waker: None,
+        }
+    }
+
     /// Gives the result, or joins the line under the same lock and gives the time to sleep until.
     #[inline]
     fn step<R>(
@@ -149,13 +155,28 @@ impl<S: Timetable> Wait<'_, S> {
         waker: impl FnOnce() -> Waker,
     ) -> ControlFlow<R, Time> {
         let mut locked = self.shared.lock();
+        self.withdraw_key(&mut locked.state);
         let Some(result) = attempt(&mut locked) else {
-            return Continue(self.join_line(&mut locked.state, waker()));
+            let waker = waker();
+            self.wanted_key = locked
+                .refused_key
+                .map(|hash| locked.state.wanted_keys.add(hash, waker.clone()));
+            let until = self.join_line(&mut locked.state, waker.clone());
+            drop(locked);
+            self.waker = Some(waker);
+            return Continue(until);
         };
         if self.place.is_some() {
             self.leave_line(&mut locked);
         }
         Break(result)
+    }
+
+    #[inline]
+    fn withdraw_key(&mut self, state: &mut State<S>) {
+        if let Some(entry) = self.wanted_key.take() {
+            state.wanted_keys.remove(entry);
+        }
     }
 
     fn join_line(&mut self, state: &mut State<S>, waker: Waker) -> Time {
@@ -200,7 +221,9 @@ impl<S: Timetable> Drop for Wait<'_, S> {
     #[inline]
     fn drop(&mut self) {
         if self.place.is_some() {
-            self.leave_line(&mut self.shared.lock());
+            let mut locked = self.shared.lock();
+            self.withdraw_key(&mut locked.state);
+            self.leave_line(&mut locked);
         }
     }
 }

@@ -1,6 +1,9 @@
+use std::collections::BTreeMap;
 use std::iter;
+use std::task::Waker;
 
 use crate::Time;
+use crate::drivers::map::KeyHash;
 use crate::drivers::sleepers::{Line, Turn, Wakes};
 
 /// A task that holds a future without polling it stalls the line that it leads. So tasks do not
@@ -58,6 +61,43 @@ impl Waiters {
     pub fn wake_all(&mut self, wakes: &mut Wakes) {
         for line in iter::once(&mut self.threads).chain(&mut self.tasks) {
             line.wake_all(wakes);
+        }
+    }
+}
+
+/// The keys of the producers that wait for room. A pending key needs none, so whoever schedules one
+/// of these lets its other producers go on, wherever they stand in line.
+#[derive(Default)]
+pub(super) struct WantedKeys {
+    wakers: BTreeMap<WantedKey, Waker>,
+    listed: u64,
+}
+
+/// One producer's entry in [`WantedKeys`].
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct WantedKey(KeyHash, u64);
+
+impl WantedKeys {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.wakers.is_empty()
+    }
+
+    pub fn add(&mut self, hash: KeyHash, waker: Waker) -> WantedKey {
+        self.listed += 1;
+        let entry = WantedKey(hash, self.listed);
+        self.wakers.insert(entry, waker);
+        entry
+    }
+
+    pub fn remove(&mut self, entry: WantedKey) {
+        self.wakers.remove(&entry);
+    }
+
+    pub fn wake(&mut self, hash: KeyHash, wakes: &mut Wakes) {
+        let entries = WantedKey(hash, 0)..=WantedKey(hash, u64::MAX);
+        for (_, waker) in self.wakers.extract_if(entries, |_, _| true) {
+            wakes.push(waker);
         }
     }
 }

@@ -1,3 +1,5 @@
+use std::hash::{Hash, Hasher};
+
 use super::backend::*;
 use crate::support::*;
 
@@ -109,4 +111,67 @@ fn a_key_that_panics_under_the_lock_leaves_the_queue_whole() {
             .map(|due| due.item)
             .eq([(Key(true), 1)])
     );
+}
+
+#[test]
+fn a_producer_stops_waiting_for_room_when_another_schedules_its_key() {
+    let clock = ManualClock::new();
+    let queue = KeyedDelayQueue::with_clock(&clock, Some(1));
+    queue.schedule('a', HOUR, ()).unwrap();
+    let mut sleepers = 0;
+    let [first, other, second] = ['b', 'c', 'b'].map(|key| {
+        let queue = queue.clone();
+        let producer = background(move || queue.schedule_wait(key, HOUR, ()));
+        sleepers += 1;
+        wait_for_sleepers(&clock, sleepers);
+        producer
+    });
+    queue.cancel(&'a');
+    assert_eq!(next(&first), Ok(Scheduled::New));
+    assert_eq!(next(&second), Ok(Scheduled::Replaced(())));
+    queue.close();
+    assert_eq!(next(&other), Err(ScheduleError::Closed(('c', ()))));
+}
+
+/// Equal to every other, and closes a queue when it is dropped.
+struct ClosingKey(Option<KeyedDelayQueue<ClosingKey, ()>>);
+
+impl PartialEq for ClosingKey {
+    fn eq(&self, _: &ClosingKey) -> bool {
+        true
+    }
+}
+
+impl Eq for ClosingKey {}
+
+impl Hash for ClosingKey {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+impl Drop for ClosingKey {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|queue| queue.close());
+    }
+}
+
+#[test]
+fn the_drop_of_a_key_that_was_already_pending_may_use_the_queue() {
+    type Offer = fn(&KeyedDelayQueue<ClosingKey, ()>, ClosingKey) -> bool;
+    let offers: &[Offer] = &[
+        |queue, key| queue.schedule(key, HOUR, ()).is_ok(),
+        |queue, key| queue.schedule_if_absent(key, HOUR, ()).is_ok(),
+        |queue, key| queue.schedule_wait(key, HOUR, ()).is_ok(),
+        #[cfg(feature = "tokio")]
+        |queue, key| {
+            let mut schedule = Box::pin(queue.schedule_async(key, HOUR, ()));
+            FakeTask::new().poll(&mut schedule).is_ready()
+        },
+    ];
+    for &offer in offers {
+        let queue = KeyedDelayQueue::new();
+        queue.schedule(ClosingKey(None), HOUR, ()).unwrap();
+        let closed =
+            background(move || offer(&queue, ClosingKey(Some(queue.clone()))) && queue.is_closed());
+        assert!(next(&closed));
+    }
 }

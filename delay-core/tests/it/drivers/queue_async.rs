@@ -1,4 +1,5 @@
-use std::task::Poll;
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
 
 use tokio::time::Instant;
 
@@ -178,4 +179,35 @@ fn a_future_that_was_woken_but_not_polled_stalls_nobody() {
     assert!(task.poll(&mut polled).is_pending());
     queue.schedule(NOW, 2).unwrap();
     assert_eq!(task.wakeups(), 1);
+}
+
+#[test]
+fn the_drop_of_a_waker_may_use_the_queue() {
+    struct Task(DelayQueue<usize>, crossbeam_channel::Sender<usize>);
+    impl Wake for Task {
+        fn wake(self: Arc<Self>) {
+            panic!("nothing is due");
+        }
+    }
+    impl Drop for Task {
+        fn drop(&mut self) {
+            self.1.send(self.0.len()).unwrap();
+        }
+    }
+
+    let (dropped, drops) = crossbeam_channel::unbounded();
+    background(move || {
+        let queue = DelayQueue::new();
+        let mut recv = Box::pin(queue.recv_async());
+        // The first waker is replaced, and the second leaves with the future.
+        for _ in 0..2 {
+            let waker = Waker::from(Arc::new(Task(queue.clone(), dropped.clone())));
+            assert!(
+                recv.as_mut()
+                    .poll(&mut Context::from_waker(&waker))
+                    .is_pending()
+            );
+        }
+    });
+    assert_eq!([next(&drops), next(&drops)], [0, 0]);
 }

@@ -188,3 +188,38 @@ fn every_way_of_bringing_a_key_forward_wakes_the_task() {
         assert_eq!(task.wakeups(), 1);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_item_is_ready_at_its_deadline_without_waiting_for_a_tick() {
+    let (step, mut stream) = (Duration::from_micros(300), DelayStream::new());
+    let mut cx = Context::from_waker(Waker::noop());
+    for item in 1..10 {
+        stream.schedule(step * item, item);
+    }
+    for item in 1..10 {
+        // Both after a delivery and after a poll that had to wait.
+        assert!(item % 2 == 0 || stream.poll_due(&mut cx).is_pending());
+        advance(step).await;
+        assert_eq!(stream.poll_due(&mut cx).map(|due| due.item), item.into());
+    }
+}
+
+#[test]
+fn a_stream_can_move_from_a_runtime_that_is_idle_or_gone() {
+    let runtime = || {
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        builder.enable_time().start_paused(true).build().unwrap()
+    };
+    for keep_the_first in [true, false] {
+        let (first, mut stream) = (runtime(), DelayStream::new());
+        stream.schedule(HOUR, ());
+        assert!(first.block_on(async { timeout(secs(1), stream.recv()).await.is_err() }));
+        let _idle = keep_the_first.then_some(first);
+        let waited = runtime().block_on(async {
+            let start = Instant::now();
+            timeout(HOUR * 3, stream.recv()).await.unwrap();
+            start.elapsed()
+        });
+        assert!(waited < HOUR * 2);
+    }
+}

@@ -214,6 +214,10 @@ impl<B: ExecutorBackend> Locked<'_, B> {
             let retirement = self.retirement();
             self.state.idle_workers.notify(retirement, &mut self.wakes);
         }
+        // Tasks for never grow the buffers too, and have no thread to free them as it retires.
+        if self.state.threads == 0 && self.state.jobs.pending() == 0 {
+            self.state.jobs.shrink_to_fit();
+        }
         result
     }
 

@@ -3,7 +3,7 @@ use std::fmt;
 use smallbox::{SmallBox, smallbox};
 
 /// A one-shot closure that an executor has handed back.
-// Up to three words of captures are stored inline, with no allocation.
+// Three words are stored inline, with no allocation. Without a niche, `Option` takes one of them.
 pub struct Task(SmallBox<dyn FnMut() + Send, [usize; 3]>);
 
 impl Task {

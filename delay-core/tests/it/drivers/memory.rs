@@ -1,3 +1,5 @@
+use std::hint::black_box;
+
 use super::backend::*;
 use crate::allocations::Meter;
 use crate::support::*;
@@ -37,10 +39,15 @@ fn a_queue_in_steady_state_does_not_allocate() {
 fn scheduling_a_small_closure_does_not_allocate() {
     let executor = Executor::new();
     assert_steady(|step| {
-        let handle = executor
-            .schedule(HOUR, move || _ = std::hint::black_box(step))
-            .unwrap();
-        assert!(executor.cancel(handle));
+        let (word, reference) = (step as usize, &HOUR);
+        let (two, three) = ([word; 2], (word, word, reference));
+        let handles = [
+            executor.schedule(HOUR, move || _ = black_box(two)).unwrap(),
+            executor
+                .schedule(HOUR, move || _ = black_box(three))
+                .unwrap(),
+        ];
+        assert!(handles.into_iter().all(|handle| executor.cancel(handle)));
     });
 }
 
@@ -59,5 +66,15 @@ fn an_executor_gives_its_buffers_back_when_it_goes_idle() {
         clock.advance(secs(1));
         executor.stats().threads == 0
     });
+    assert!(meter.bytes_held() < 4096, "{} bytes", meter.bytes_held());
+}
+
+#[test]
+fn an_executor_with_no_thread_gives_its_buffers_back_too() {
+    let executor = Executor::new();
+    let meter = Meter::start();
+    let schedule = |_| executor.schedule(NEVER, || ()).unwrap();
+    let handles: Vec<_> = (0..20_000).map(schedule).collect();
+    assert!(handles.into_iter().all(|handle| executor.cancel(handle)));
     assert!(meter.bytes_held() < 4096, "{} bytes", meter.bytes_held());
 }

@@ -1,4 +1,6 @@
 //! Messages as JSON Lines, in and out.
 
+#[cfg(test)]
+mod fuzz;
 pub mod read;
 pub mod write;

@@ -13,6 +13,8 @@ mod runner;
 mod scripts;
 mod steps;
 mod url;
+#[cfg(test)]
+mod url_fuzz;
 mod wire;
 
 use std::fmt;

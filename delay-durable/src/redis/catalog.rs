@@ -89,6 +89,7 @@ async fn ask<T: FromRedisValue>(network: &Network, route: &str, command: &Cmd) -
             command,
             script: "",
             confirm: false,
+            announce_repeats: false,
         })
         .await?;
     convert(reply)

@@ -3,6 +3,7 @@
 //! Each step of the store is one Lua script, which reads the server's clock and uses only its
 //! queue's keys. `docs/redis.md` describes the URL, and `docs/redis-format.md` the keys.
 
+mod acks;
 mod catalog;
 mod hints;
 mod keys;
@@ -21,6 +22,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::{Clock, Error, Result};
+use acks::RecentClaims;
 use hints::Hints;
 use net::Network;
 use runner::Runner;
@@ -30,6 +32,7 @@ use url::Url;
 pub struct RedisStore {
     runner: Runner,
     hints: Hints,
+    claims: RecentClaims,
 }
 
 impl RedisStore {
@@ -50,6 +53,7 @@ impl RedisStore {
         }
         Ok(Self {
             hints: Hints::new(network.clone()),
+            claims: RecentClaims::default(),
             runner: Runner::new(network, clock),
         })
     }

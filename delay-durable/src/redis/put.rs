@@ -107,7 +107,7 @@ fn add_arguments(command: &mut redis::Cmd, puts: &[Put], checks: &[(Option<&str>
     for put in puts {
         if let Some(group) = &put.group {
             part.clear();
-            command.arg(part.u8(b'g').text(Some(group)).as_slice());
+            command.arg(record::pack_group_section(&mut part, group).as_slice());
         }
         if let Some(blob) = record::blob(put) {
             command.arg(blob);

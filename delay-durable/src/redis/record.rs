@@ -7,7 +7,7 @@ use crate::store::Put;
 use crate::{Entry, Id, Result, State, Timestamp};
 
 /// A longer payload is kept apart as a blob, so that records stay cheap to read and rewrite.
-const MAX_INLINE_BYTES: usize = 1024;
+pub(super) const MAX_INLINE_BYTES: usize = 1024;
 
 /// Whether the short form of a record can hold this message.
 pub(super) fn is_plain(put: &Put) -> bool {
@@ -19,6 +19,11 @@ pub(super) fn is_plain(put: &Put) -> bool {
 
 pub(super) fn blob(put: &Put) -> Option<&[u8]> {
     (put.payload.len() > MAX_INLINE_BYTES).then_some(&put.payload)
+}
+
+/// How the entries of a group's messages start in the index.
+pub(super) fn pack_group_section<'a>(buffer: &'a mut Vec<u8>, group: &str) -> &'a mut Vec<u8> {
+    buffer.u8(b'g').text(Some(group))
 }
 
 /// A new record from its key on. The script knows the times, and adds what comes before.

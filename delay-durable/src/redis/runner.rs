@@ -104,6 +104,7 @@ impl Request<'_> {
             command: &self.command,
             script: self.script.source,
             confirm: self.script.repeat == Repeat::Confirmed,
+            announce_repeats: self.script.repeat == Repeat::Announced,
         };
         let mut created = false;
         loop {

@@ -14,6 +14,9 @@ pub(super) struct Script {
 pub(super) enum Repeat {
     /// Running it again does no harm.
     Harmless,
+    /// It finds its own earlier work. A repeat says that it is one and leaves a receipt, so that an
+    /// earlier copy which arrives late does nothing. An idle consumer thus writes nothing.
+    Announced,
     /// It leaves a receipt, from which a repeat is answered.
     Receipt,
     /// It leaves a receipt, and a replica must confirm it.
@@ -43,14 +46,14 @@ macro_rules! scripts {
 
 // A full server refuses only what adds data. It could never be drained if it refused the rest.
 scripts! {
-    PUT: Confirmed, "", ["put", "lib/messages", "lib/leases", "put_conflicts"];
-    SET_RULES: Confirmed, "", ["lib/messages", "set_rules"];
-    EDIT: Confirmed, "allow-oom", ["lib/messages", "lib/leases", "edit"];
-    CLEAR: Confirmed, "allow-oom", ["lib/messages", "lib/leases", "clear"];
-    SET_PAUSED: Confirmed, "allow-oom", ["lib/messages", "set_paused"];
-    SETTLE: Receipt, "allow-oom", ["lib/messages", "lib/leases", "settle"];
-    RETIME: Receipt, "allow-oom", ["lib/messages", "retime"];
-    CLAIM: Harmless, "allow-oom", ["lib/messages", "lib/leases", "lib/entries", "claim"];
+    PUT: Confirmed, "", ["lib/replay", "put", "lib/messages", "lib/leases", "put_conflicts"];
+    SET_RULES: Confirmed, "", ["lib/replay", "lib/messages", "set_rules"];
+    EDIT: Confirmed, "allow-oom", ["lib/replay", "lib/messages", "lib/leases", "edit"];
+    CLEAR: Confirmed, "allow-oom", ["lib/replay", "lib/messages", "lib/leases", "clear"];
+    SET_PAUSED: Confirmed, "allow-oom", ["lib/replay", "lib/messages", "set_paused"];
+    SETTLE: Receipt, "allow-oom", ["lib/replay", "lib/messages", "lib/leases", "ack", "settle"];
+    RETIME: Receipt, "allow-oom", ["lib/replay", "lib/messages", "retime"];
+    CLAIM: Announced, "allow-oom", ["lib/messages", "lib/leases", "lib/entries", "claim"];
     FIND: Harmless, "allow-oom", ["lib/messages", "lib/leases", "lib/entries", "find"];
     LIST: Harmless, "allow-oom", ["lib/messages", "lib/leases", "lib/entries", "list"];
     STATS: Harmless, "allow-oom", ["lib/messages", "lib/leases", "stats"];

@@ -69,11 +69,15 @@ impl Store for RedisStore {
                 Vec<(String, Vec<u8>)>,
                 Option<u64>,
                 Option<String>,
+                Option<u64>,
             );
-            let (clock, entries, rules, next, retiming): Reply = request.send().await?;
+            let (clock, entries, rules, next, retiming, marks): Reply = request.send().await?;
             let entries = record::entries(entries, State::InFlight)?;
             if !entries.is_empty() {
                 self.hints.delivered(queue);
+            }
+            if let Some(marks) = marks {
+                self.claims.remember(queue, claim.token, marks, &entries);
             }
             let rules = rules
                 .into_iter()
@@ -89,8 +93,8 @@ impl Store for RedisStore {
     }
 
     fn settle<'a>(&'a self, queue: &'a str, settles: Vec<Settle>) -> Step<'a, Vec<Settled>> {
-        let request = self.runner.request(&scripts::SETTLE, queue, |fields| {
-            fields.u16(settles.len());
+        let mut request = self.runner.request(&scripts::SETTLE, queue, |fields| {
+            fields.u16(6 * settles.len());
             for settle in &settles {
                 fields.u48(settle.id.0);
             }
@@ -99,6 +103,7 @@ impl Store for RedisStore {
                 pack_action(fields.u16(alike.len()).raw(&token.to_be_bytes()), action);
             }
         });
+        self.claims.add_plan(&mut request.command, queue, &settles);
         Box::pin(async move {
             let result: Vec<u8> = request.send().await?;
             Reader(&result).rest(|reader| match reader.number(1)? {

@@ -20,7 +20,7 @@ async fn a_password_is_used_and_never_shown() {
 
     let mut shown = vec![format!("{store:?}")];
     for (url, cause) in [
-        (server.url(), "needs a password"),
+        (server.url(), "put :PASSWORD@"),
         (with_login(&server, ":hunter3"), "did not accept"),
         (with_login(&server, "hunter:hunter"), "did not accept"),
         (format!("{url}/99"), "database"),

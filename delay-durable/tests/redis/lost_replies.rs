@@ -122,3 +122,29 @@ async fn receipts_of_departed_clients_do_not_pile_up() {
     }
     assert!(server.query::<u32>("HLEN delay:{orders}:meta") < 10);
 }
+
+#[tokio::test]
+#[ignore = "needs a Redis server"]
+async fn a_claim_that_arrives_after_its_repeat_takes_nothing() {
+    let server = Server::durable();
+    let proxy = Proxy::start(&server);
+    let (consumer, producer) = (open(&proxy.url()).await, open(&server.url()).await);
+    assert_works(&producer).await;
+
+    // The slow log keeps the first copy, so that it can arrive again as if it had been held up.
+    server.run("CONFIG SET slowlog-log-slower-than 0");
+    proxy.lose_next_reply(Cut::Close);
+    assert_eq!(claim(&consumer).await.0, []);
+    let log: Vec<(u64, u64, u64, Vec<Vec<u8>>, String, String)> = server.query("SLOWLOG GET -1");
+    let mut commands = log.into_iter().rev().map(|entry| entry.3);
+    let first_copy = commands.find(|words| words[0] == b"EVALSHA").unwrap();
+
+    put(&producer, message("a")).await.unwrap();
+    let mut late = redis::Cmd::new();
+    late.arg(first_copy).exec(&mut server.connect()).unwrap();
+    let (entries, _) = claim(&consumer).await;
+    assert_eq!(
+        entries.iter().map(|it| it.attempts).collect::<Vec<_>>(),
+        [1]
+    );
+}

@@ -4,6 +4,7 @@
 //! `cargo xtask test` runs them.
 
 mod access;
+mod acks;
 mod conformance;
 mod failover;
 mod faults;

@@ -1,14 +1,15 @@
 -- Leases the first due messages. A repeat finds the lease of its token, and starts that again.
 --
 -- Request  c8 token, I2 limit, `when` the lease ends
+-- ARGV     then `again`, if the client has sent this call before
 -- Result   { `clock`, `entries`, { group, rules, ... }, the next useful time or nil,
---            a group with an unfinished pass or nil }
+--            a group with an unfinished pass or nil, the count of marks or nil }
 
 local token, limit, millis, fraction = read('>c8I2I6I2')
 local ends = resolve(millis, fraction)
 
 local ids = leased_ids(token)
-local repeated = ids[1]
+local repeated = ids[1] or answered == call_number
 if not repeated then
   take_back_lapsed()
   if not paused then
@@ -50,6 +51,11 @@ local next_time = paused and math.huge or math.min(first_score(WAITING), first_e
 note('lapse', lapse, first_end)
 note('wake', wake, next_time)
 
+if ARGV[3] then
+  -- An earlier copy may still arrive. It would lease messages that nobody receives.
+  finish('')
+end
+
 local pass = last_version and call('ZRANGE', INDEX, '[p', '(q', 'BYLEX', 'LIMIT', '0', '1')[1]
 return {
   pack('>I6I2', now, micros),
@@ -57,4 +63,6 @@ return {
   ruled,
   next_time < math.huge and next_time,
   pass and pass:sub(4) or false,
+  -- The messages of a repeat may have been marked already.
+  ids[1] and not repeated and count_marks() or false,
 }

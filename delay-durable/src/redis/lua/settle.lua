@@ -1,6 +1,6 @@
 -- Ends or extends leases.
 --
--- Request  I2 count; every `id`; then runs of settlements that are alike: I2 length, c8 token,
+-- Request  I2c0 the ids joined; then runs of settlements that are alike: I2 length, c8 token,
 --          B action, and the action's fields:
 --            ACK           none
 --            ACK_AND_NEXT  a successor: `timing`, `optional` recurrence
@@ -11,12 +11,9 @@
 -- Result   for each: B 0 done, B 1 lost, or B 2 and `stale`
 
 local ACK, ACK_AND_NEXT, EXTEND, REQUEUE, BURY, BURY_AND_NEXT = 0, 1, 2, 3, 4, 5
-local PLAIN_KEY_AT = 8
 local DONE, LOST, STALE = '\0', '\1', '\2'
 
-local count, ids_at = decode('>I2', request, position)
-local ids = { decode(string.rep('c6', count), request, ids_at) }
-position, ids[count + 1] = ids[count + 1], nil
+local ids = split_ids((read('>I2c0')))
 local records = call_all('HMGET', RECORDS, ids)
 
 -- Each claim's lease is read once, and written once at the end.
@@ -94,9 +91,7 @@ local function settle(id, record, token, action, refund, failure, wanted, deadli
 end
 
 local result, done = {}, 0
-local byte = string.byte
-local plain_ids, plain_count, plain_keys, key_count = {}, 0, {}, 0
-while done < count do
+while done < #ids do
   local refund, failure, wanted, deadline, version, recurrence
   local length, token, action = read('>I2c8B')
   if action == EXTEND then
@@ -113,28 +108,13 @@ while done < count do
     end
   end
 
-  local holds = claim_of(token).holds
   for i = done + 1, done + length do
-    local id, record = ids[i], records[i]
-    -- The common case, without the cost of a table: a plain record has only a key to clean up.
-    if action == ACK and holds[id] and record and byte(record) == PLAIN then
-      holds[id], result[i], plain_count = false, DONE, plain_count + 1
-      plain_ids[plain_count] = id
-      local key = decode('>I2c0', record, PLAIN_KEY_AT)
-      if key ~= '' then
-        key_count = key_count + 1
-        plain_keys[key_count] = key
-      end
-    else
-      result[i] =
-        settle(id, record, token, action, refund, failure, wanted, deadline, version, recurrence)
-    end
+    result[i] = settle(ids[i], records[i], token, action, refund, failure, wanted, deadline,
+      version, recurrence)
   end
   done = done + length
 end
 
-call_all('HDEL', RECORDS, plain_ids)
-call_all('HDEL', HOLDERS, plain_keys)
 erase(acked)
 for token, claim in pairs(claims) do
   local leased, holds, left = claim.ids, claim.holds, {}
@@ -144,7 +124,7 @@ for token, claim in pairs(claims) do
     end
   end
   if #left < #leased then
-    shrink_lease(token, left)
+    shrink_lease(token, concat(left))
   end
 end
 return finish(concat(result), earliest)

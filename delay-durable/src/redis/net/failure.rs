@@ -42,7 +42,7 @@ impl Failure {
             ))),
             "MISCONF" if detail.contains("No space left") => Self::Fatal(Error::Full(text)),
             "NOAUTH" => refused(format!(
-                "{node} needs a password: redis://:PASSWORD@HOST or redis://USER:PASSWORD@HOST"
+                "{node} needs a password: in the URL, put :PASSWORD@ or USER:PASSWORD@ before the host"
             )),
             "NOPERM" => refused(text),
             "FORMAT" => Self::Fatal(crate::redis::catalog::unknown_format(detail)),

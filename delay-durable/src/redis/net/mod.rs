@@ -43,6 +43,8 @@ pub(super) struct Call<'a> {
     pub script: &'a str,
     /// Whether a replica must confirm it.
     pub confirm: bool,
+    /// Whether it gets the further argument `again` once an earlier copy may be on its way.
+    pub announce_repeats: bool,
 }
 
 pub(super) struct Network {
@@ -97,7 +99,13 @@ impl Network {
         let attempts = async {
             let mut pause = Duration::ZERO;
             loop {
-                match self.attempt(&call).await {
+                let repeat = (may_have_run && call.announce_repeats).then(|| {
+                    let mut repeat = call.command.clone();
+                    repeat.arg("again");
+                    repeat
+                });
+                let command = repeat.as_ref().unwrap_or(call.command);
+                match self.attempt(&Call { command, ..call }).await {
                     Ok(reply) => return Ok(reply),
                     // `Full` promises that nothing was applied.
                     Err(Failure::Fatal(Error::Full(text))) if may_have_run => {

@@ -27,15 +27,9 @@ if format and format ~= '1' then
   return redis.error_reply('FORMAT ' .. format)
 end
 
-if receipt then
-  local _, answered, result_at = decode('>I6I6', receipt)
-  if answered > call_number then
-    return redis.error_reply('LATE the caller has moved on')
-  elseif answered == call_number then
-    -- WAIT vouches only for what this connection wrote, so a repeat must write something too.
-    call('HSET', META, caller, receipt)
-    return receipt:sub(result_at)
-  end
+local answered = receipt and decode('>xxxxxxI6', receipt)
+if answered and answered > call_number then
+  return redis.error_reply('LATE the caller has moved on')
 end
 
 local micros = 0

@@ -6,8 +6,12 @@ local STEP_BYTES = 1048576
 local KEY_AT = 14
 
 -- Returns `entries`, which is { the ids joined, their records, the blobs of those that have one },
--- and the groups among them. Both lists lose the messages that do not fit in a step.
+-- and the groups among them that may have rules. Both lists lose the messages that do not fit in
+-- a step.
 local function entries_of(ids, records)
+  if not ids[1] or not last_version and call('HLEN', BLOBS) == 0 then
+    return { concat(ids), records, {} }, {}
+  end
   local groups, blob_ids, bytes = {}, {}, 0
   local byte = string.byte
   for i = 1, #ids do

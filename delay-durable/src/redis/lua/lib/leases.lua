@@ -2,11 +2,14 @@
 -- LEASES has its end and LEASED its ids. Its name is the claim's token; a message whose lease is
 -- extended leaves for a lease of its own, named by the token and its id.
 
-local function leased_ids(name)
-  local packed = call('HGET', LEASED, name) or ''
+local function split_ids(packed)
   local ids = { decode(string.rep('c6', #packed / 6), packed) }
   ids[#ids] = nil
   return ids
+end
+
+local function leased_ids(name)
+  return split_ids(call('HGET', LEASED, name) or '')
 end
 
 local function grant_lease(name, packed_ids, ends)
@@ -19,9 +22,9 @@ local function drop_lease(name)
   call('ZREM', LEASES, name)
 end
 
-local function shrink_lease(name, ids)
-  if ids[1] then
-    call('HSET', LEASED, name, concat(ids))
+local function shrink_lease(name, packed_ids)
+  if packed_ids ~= '' then
+    call('HSET', LEASED, name, packed_ids)
   else
     drop_lease(name)
   end
@@ -37,7 +40,7 @@ local function revoke_leases(time)
       local list = #taken < BATCH and taken or left
       list[#list + 1] = id
     end
-    shrink_lease(name, left)
+    shrink_lease(name, concat(left))
     if #taken == BATCH then
       break
     end

@@ -139,7 +139,15 @@ local function erase_waiting(message)
   erase({ message })
 end
 
+-- Nothing but a mark changes the record of a message in flight, so `ack.lua` goes by this count.
+local function count_marks()
+  return tonumber(call('HGET', META, 'marks')) or 0
+end
+
 local function set_mark(message, mark)
+  if mark ~= DEAD then
+    call('HINCRBY', META, 'marks', '1')
+  end
   unindex(message)
   message.mark = mark
   index(message)

@@ -3,9 +3,7 @@ use std::hash::{BuildHasher, Hash};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
-
+use super::key_index::{KeyHash, KeyIndex};
 use super::timetable::{ByHandle, Timetable};
 use crate::{Backend, DelayScheduler, Due, Handle, Time};
 
@@ -49,7 +47,7 @@ pub(super) enum IfPending {
 /// ```
 pub struct DelayMap<B: Backend, K, V> {
     timers: ByHandle<B, Timer<K, V>>,
-    index: HashTable<Link>,
+    index: KeyIndex,
     hasher: ahash::RandomState,
 }
 
@@ -58,40 +56,8 @@ struct Timer<K, V> {
     value: V,
     /// The timeout, as a time from zero: half the size of a `Duration`.
     timeout: Time,
-    /// Finds the link when the timer fires, without reading the key.
+    /// Finds its entry in the index when the timer fires, without reading the key.
     hash: KeyHash,
-}
-
-/// Leads from a key's hash to its timer. With the hash here, the index grows without visiting the
-/// timers.
-#[derive(Clone, Copy)]
-#[repr(Rust, packed(4))]
-struct Link {
-    handle: Handle,
-    hash: KeyHash,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct KeyHash(u32);
-
-impl KeyHash {
-    /// The table takes a position from the low bits and a tag from the high ones.
-    #[inline]
-    fn widen(self) -> u64 {
-        u64::from(self.0) << 32 | u64::from(self.0)
-    }
-}
-
-impl Link {
-    #[inline]
-    fn handle(&self) -> Handle {
-        self.handle
-    }
-
-    #[inline]
-    fn wide_hash(&self) -> u64 {
-        self.hash.widen()
-    }
 }
 
 impl<B: Backend, K, V> DelayMap<B, K, V> {
@@ -102,7 +68,7 @@ impl<B: Backend, K, V> DelayMap<B, K, V> {
         let [a, b, c, d] = [0u8, 1, 2, 3].map(|word| secret.hash_one(word));
         DelayMap {
             timers: ByHandle::default(),
-            index: HashTable::new(),
+            index: KeyIndex::default(),
             hasher: ahash::RandomState::with_seeds(a, b, c, d),
         }
     }
@@ -129,12 +95,12 @@ impl<B: Backend, K, V> DelayMap<B, K, V> {
     /// How many keys are pending.
     #[inline]
     pub fn len(&self) -> usize {
-        self.index.len()
+        self.timers.len()
     }
 
     /// Whether no key is pending.
     pub fn is_empty(&self) -> bool {
-        self.index.is_empty()
+        self.len() == 0
     }
 
     /// Every key with its deadline and value, in no promised order.
@@ -161,26 +127,24 @@ impl<B: Backend, K, V> DelayMap<B, K, V> {
         self.timers.clear();
     }
 
-    /// Makes room for `additional` more keys.
+    /// Makes room for `additional` more keys. Up to that many, no call pauses to grow or rehash the
+    /// index, however many come and go.
     pub fn reserve(&mut self, additional: usize) {
-        self.index.reserve(additional, Link::wide_hash);
+        // First, since it names the limit if that is too many.
         self.timers.reserve(additional);
+        self.index.reserve(additional);
     }
 
     /// Frees what memory it can: all of it when empty.
     pub fn shrink_to_fit(&mut self) {
-        self.index.shrink_to_fit(Link::wide_hash);
+        self.index.shrink_to_fit();
         self.timers.shrink_to_fit();
     }
 
     #[inline]
     fn unlink(&mut self, handle: Handle, hash: KeyHash) {
-        if let Ok(link) = self
-            .index
-            .find_entry(hash.widen(), |link| link.handle() == handle)
-        {
-            link.remove();
-        }
+        self.index
+            .remove(hash, |other| (other == handle).then_some(()));
     }
 }
 
@@ -216,12 +180,9 @@ impl<B: Backend, K: Hash + Eq, V> DelayMap<B, K, V> {
         if_pending: IfPending,
     ) -> (Scheduled<V>, Option<K>) {
         let (hash, timeout) = (self.hash(&key), Time::ZERO + timeout);
-        let is_key = |link: &Link| timer_with_key(&self.timers, link, hash, &key).is_some();
-        match (
-            self.index.entry(hash.widen(), is_key, Link::wide_hash),
-            if_pending,
-        ) {
-            (Entry::Vacant(place), _) => {
+        let is_key = |handle| timer_with_key(&self.timers, handle, &key).map(|_| handle);
+        match (self.index.find(hash, is_key), if_pending) {
+            (None, _) => {
                 let handle = self.timers.schedule(
                     deadline,
                     Timer {
@@ -231,17 +192,16 @@ impl<B: Backend, K: Hash + Eq, V> DelayMap<B, K, V> {
                         hash,
                     },
                 );
-                place.insert(Link { handle, hash });
+                self.index.insert(hash, handle);
                 (Scheduled::New, None)
             }
-            (Entry::Occupied(_), IfPending::Keep) => (Scheduled::Kept(value), Some(key)),
-            (Entry::Occupied(link), IfPending::Replace) => {
-                let handle = link.get().handle();
+            (Some(_), IfPending::Keep) => (Scheduled::Kept(value), Some(key)),
+            (Some(handle), IfPending::Replace) => {
                 self.timers.reschedule(handle, deadline);
                 let timer = self
                     .timers
                     .get_mut(handle)
-                    .expect("every link has its timer");
+                    .expect("every indexed handle has its timer");
                 timer.timeout = timeout;
                 let old = mem::replace(&mut timer.value, value);
                 (Scheduled::Replaced(old), Some(key))
@@ -300,11 +260,10 @@ impl<B: Backend, K: Hash + Eq, V> DelayMap<B, K, V> {
         K: Borrow<Q>,
         Q: Hash + Eq + ?Sized,
     {
-        let hash = self.hash(key);
-        let is_key = |link: &Link| timer_with_key(&self.timers, link, hash, key).is_some();
-        let (link, _) = self.index.find_entry(hash.widen(), is_key).ok()?.remove();
+        let is_key = |handle| timer_with_key(&self.timers, handle, key).map(|_| handle);
+        let handle = self.index.remove(self.hash(key), is_key)?;
         self.timers
-            .cancel(link.handle())
+            .cancel(handle)
             .map(|timer| (timer.key, timer.value))
     }
 
@@ -355,34 +314,26 @@ impl<B: Backend, K: Hash + Eq, V> DelayMap<B, K, V> {
         K: Borrow<Q>,
         Q: Hash + Eq + ?Sized,
     {
-        let hash = self.hash(key);
-        let mut found = None;
-        let link = self.index.find(hash.widen(), |link| {
-            found = timer_with_key(&self.timers, link, hash, key);
-            found.is_some()
-        })?;
-        Some((link.handle(), found?))
+        self.index.find(self.hash(key), |handle| {
+            Some((handle, timer_with_key(&self.timers, handle, key)?))
+        })
     }
 
     #[inline]
     pub(super) fn hash<Q: Hash + ?Sized>(&self, key: &Q) -> KeyHash {
-        KeyHash(self.hasher.hash_one(key) as u32)
+        KeyHash::new(self.hasher.hash_one(key))
     }
 }
 
 #[inline]
 fn timer_with_key<'a, B: Backend, K: Borrow<Q>, V, Q: Eq + ?Sized>(
     timers: &'a ByHandle<B, Timer<K, V>>,
-    link: &Link,
-    hash: KeyHash,
+    handle: Handle,
     key: &Q,
 ) -> Option<&'a Timer<K, V>> {
-    if link.hash != hash {
-        return None;
-    }
     timers
         .scheduler()
-        .get(link.handle())
+        .get(handle)
         .filter(|timer| timer.key.borrow() == key)
 }
 

@@ -5,6 +5,7 @@ mod alarm;
 mod clock;
 mod executor;
 mod export;
+mod key_index;
 mod manual_clock;
 mod map;
 mod pace;

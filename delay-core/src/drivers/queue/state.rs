@@ -3,7 +3,7 @@
 use super::waiters::{Waiters, WantedKeys};
 use super::{RecvError, ScheduleError};
 use crate::drivers::clock::Clock;
-use crate::drivers::map::KeyHash;
+use crate::drivers::key_index::KeyHash;
 use crate::drivers::pace::Pace;
 use crate::drivers::sleepers::Wakes;
 use crate::drivers::sync::{Lock, MutexGuard};

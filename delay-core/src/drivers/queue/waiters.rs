@@ -3,7 +3,7 @@ use std::iter;
 use std::task::Waker;
 
 use crate::Time;
-use crate::drivers::map::KeyHash;
+use crate::drivers::key_index::KeyHash;
 use crate::drivers::sleepers::{Line, Turn, Wakes};
 
 /// A task that holds a future without polling it stalls the line that it leads. So tasks do not

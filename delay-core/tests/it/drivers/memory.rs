@@ -78,3 +78,20 @@ fn an_executor_with_no_thread_gives_its_buffers_back_too() {
     assert!(handles.into_iter().all(|handle| executor.cancel(handle)));
     assert!(meter.bytes_held() < 4096, "{} bytes", meter.bytes_held());
 }
+
+#[test]
+fn a_map_that_has_reserved_does_not_grow_as_keys_come_and_go() {
+    const KEYS: u64 = 7_000;
+    let mut map = DelayMap::new();
+    map.reserve(KEYS as usize);
+    let mut churn = |keys: std::ops::Range<u64>| {
+        for key in keys {
+            map.cancel(&key.wrapping_sub(KEYS));
+            map.schedule(key, Time::ZERO, HOUR, ());
+        }
+    };
+    churn(0..KEYS);
+    let meter = Meter::start();
+    churn(KEYS..10 * KEYS);
+    assert!(meter.bytes_held() < 50_000, "{} bytes", meter.bytes_held());
+}

@@ -180,6 +180,26 @@ fn a_blocked_task_gets_a_second_thread() {
 }
 
 #[test]
+fn a_deputy_takes_over_from_a_blocked_leader() {
+    model(|clock| {
+        let executor = executor(&clock, 2, LATE);
+        let (release, released) = mpsc::channel();
+        let blocked = executor
+            .schedule_with_result(SOON, move || released.recv().unwrap())
+            .unwrap();
+        executor
+            .schedule(SOON * 2, move || release.send(()).unwrap())
+            .unwrap();
+        // This starts the second thread, and the one that runs it comes back as the deputy.
+        let first = executor.schedule_with_result(NOW, || ()).unwrap();
+        first.wait().unwrap();
+        clock.advance(SOON);
+        clock.advance(SOON);
+        blocked.wait().unwrap();
+    });
+}
+
+#[test]
 fn a_task_is_either_cancelled_or_run() {
     model(|clock| {
         let executor = executor(&clock, 1, NOW);

@@ -27,6 +27,10 @@ impl Pace {
         self.delivered += 1;
     }
 
+    pub fn is_heavy(&self) -> bool {
+        self.heavy
+    }
+
     /// Whether a thread may leave a deadline at `next` to one that is already at work: under heavy
     /// load, until that one has fallen behind. Two would spend their time on the lock.
     pub fn is_keeping_up(&self, now: Time, next: Time) -> bool {

@@ -9,31 +9,32 @@
 //!
 //! The invariant: while a line has sleepers and something to wait for, it has a leader, which has
 //! either been woken or has an alarm in time for it.
+//!
+//! The wake-up of step 4 is saved if B, as the deputy, has already set an alarm for 10 s.
 
 use std::collections::BTreeMap;
 use std::task::Waker;
 
 use crate::Time;
 
-/// Wakes its wakers when dropped. It must outlive the lock guard: a waker may run any code, and a
-/// thread that is woken under the lock only blocks on it.
+/// Wakes its wakers, in order, when dropped. It must outlive the lock guard: a waker may run any
+/// code, and a thread that is woken under the lock only blocks on it.
 #[derive(Default)]
 pub(super) struct Wakes {
-    first: Option<Waker>,
     others: Vec<Waker>,
+    last: Option<Waker>,
 }
 
 impl Wakes {
     pub fn push(&mut self, waker: Waker) {
-        self.others.extend(self.first.replace(waker));
+        self.others.extend(self.last.replace(waker));
     }
 
     #[cold]
     fn wake(&mut self) {
-        self.first
-            .take()
-            .into_iter()
-            .chain(self.others.drain(..))
+        self.others
+            .drain(..)
+            .chain(self.last.take())
             .for_each(Waker::wake);
     }
 }
@@ -41,15 +42,23 @@ impl Wakes {
 impl Drop for Wakes {
     #[inline]
     fn drop(&mut self) {
-        if self.first.is_some() {
+        if self.last.is_some() {
             self.wake();
         }
     }
 }
 
 /// A place in a [`Line`], kept from the first sleep until its holder leaves.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Ticket(u64);
+
+impl Ticket {
+    /// Becomes the next ticket, and returns it.
+    pub fn advance(&mut self) -> Ticket {
+        self.0 += 1;
+        *self
+    }
+}
 
 /// Which sleeper becomes the leader.
 #[derive(Clone, Copy)]
@@ -65,8 +74,10 @@ pub(super) struct Line {
     /// leader is already woken, and `MAX` when nobody has an alarm.
     alarm: Time,
     leader: Option<Ticket>,
+    /// A sleeper other than the leader, and the alarm that it has set.
+    deputy: Option<(Ticket, Time)>,
     asleep: BTreeMap<Ticket, Waker>,
-    tickets_issued: u64,
+    last_ticket: Ticket,
     turn: Turn,
 }
 
@@ -75,8 +86,9 @@ impl Line {
         Line {
             alarm: Time::ZERO,
             leader: None,
+            deputy: None,
             asleep: BTreeMap::new(),
-            tickets_issued: 0,
+            last_ticket: Ticket::default(),
             turn,
         }
     }
@@ -87,14 +99,14 @@ impl Line {
     }
 
     pub fn ticket(&mut self) -> Ticket {
-        self.tickets_issued += 1;
-        Ticket(self.tickets_issued)
+        self.last_ticket.advance()
     }
 
     /// Enters a sleeper that has seen nothing to do before `next`. Returns the time to set its
     /// alarm for: `next` for the leader, and `MAX` for the others.
     pub fn sleep(&mut self, ticket: Ticket, waker: Waker, next: Time) -> Time {
         self.asleep.insert(ticket, waker);
+        self.dismiss_deputy(ticket);
         let leader_is_waking = self.alarm == Time::ZERO;
         let leads = self.leader.is_none_or(|leader| leader == ticket)
             || next < self.alarm
@@ -105,6 +117,28 @@ impl Line {
         self.leader = (next < Time::MAX).then_some(ticket);
         self.alarm = next;
         next
+    }
+
+    pub fn has_deputy(&self) -> bool {
+        self.deputy.is_some()
+    }
+
+    /// Notes that a sleeper that does not lead sets an alarm all the same.
+    pub fn deputize(&mut self, ticket: Ticket, alarm: Time) {
+        self.deputy = Some((ticket, alarm));
+    }
+
+    /// If `leaving` leads, and the deputy's alarm is in time for `next`, the deputy takes over asleep.
+    pub fn hand_to_deputy(&mut self, leaving: Ticket, next: impl FnOnce() -> Time) {
+        if self.leader == Some(leaving)
+            && let Some((deputy, alarm)) = self.deputy.take_if(|(_, alarm)| *alarm <= next())
+        {
+            (self.leader, self.alarm) = (Some(deputy), alarm);
+        }
+    }
+
+    fn dismiss_deputy(&mut self, ticket: Ticket) {
+        self.deputy.take_if(|(deputy, _)| *deputy == ticket);
     }
 
     /// Makes sure that some sleeper looks again by `deadline`.
@@ -123,6 +157,7 @@ impl Line {
             (None, Turn::Newest) => self.asleep.pop_last(),
         };
         let (ticket, waker) = woken.expect("an alarm is set only while someone sleeps");
+        self.dismiss_deputy(ticket);
         self.leader = Some(ticket);
         self.alarm = Time::ZERO;
         wakes.push(waker);
@@ -132,7 +167,7 @@ impl Line {
         while let Some((_, waker)) = self.asleep.pop_first() {
             wakes.push(waker);
         }
-        self.leader = None;
+        (self.leader, self.deputy) = (None, None);
         self.alarm = Time::ZERO;
     }
 
@@ -140,6 +175,7 @@ impl Line {
     /// for, one of them is woken to take over.
     pub fn leave(&mut self, ticket: Ticket, needs_leader: bool, wakes: &mut Wakes) {
         self.asleep.remove(&ticket);
+        self.dismiss_deputy(ticket);
         if self.leader.is_some_and(|leader| leader != ticket) {
             return;
         }

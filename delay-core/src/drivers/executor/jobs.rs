@@ -7,7 +7,10 @@
 use super::{Repeat, Task};
 use crate::drivers::clock::Clock;
 use crate::drivers::timetable::{ByHandle, Timetable};
-use crate::{Backend, Due, Handle, Time};
+use crate::{Backend, DelayScheduler, Due, Handle, Time};
+
+/// Up to this many, looking through all the jobs costs less than waking a thread.
+const SCANNED_LEN: usize = 2048;
 
 /// What an executor keeps in its backend.
 #[allow(
@@ -40,6 +43,8 @@ pub(super) enum Run {
 pub(super) struct Jobs<B: Backend> {
     timers: ByHandle<B, Job>,
     anchors: usize,
+    /// The most timers since there were none. A scan may have to pass the slot of each.
+    peak: usize,
 }
 
 impl<B: Backend> Jobs<B> {
@@ -47,6 +52,7 @@ impl<B: Backend> Jobs<B> {
         Jobs {
             timers: ByHandle::for_clock(),
             anchors: 0,
+            peak: 0,
         }
     }
 
@@ -63,13 +69,40 @@ impl<B: Backend> Jobs<B> {
         self.timers.next_look()
     }
 
+    pub fn first_deadline(&mut self) -> Time {
+        self.timers.first_deadline()
+    }
+
+    /// The deadline that follows the first, or `MAX` if there is none or it is costly to find.
+    pub fn second_deadline(&self) -> Time {
+        if self.peak > SCANNED_LEN {
+            return Time::MAX;
+        }
+        let (mut first, mut second) = (Time::MAX, Time::MAX);
+        for (_, deadline, _) in self.timers.scheduler().iter() {
+            if deadline < second {
+                (first, second) = (first.min(deadline), first.max(deadline));
+            }
+        }
+        second
+    }
+
     pub fn shrink_to_fit(&mut self) {
         self.timers.shrink_to_fit();
     }
 
     #[inline]
     pub fn add_once(&mut self, deadline: Time, task: Task) -> Handle {
-        self.timers.schedule(deadline, Job(Entry::Once(task)))
+        self.add(deadline, Entry::Once(task))
+    }
+
+    #[inline]
+    fn add(&mut self, deadline: Time, entry: Entry) -> Handle {
+        self.peak = match self.timers.len() {
+            0 => 1,
+            len => self.peak.max(len + 1),
+        };
+        self.timers.schedule(deadline, Job(entry))
     }
 
     pub fn add_periodic(
@@ -78,7 +111,7 @@ impl<B: Backend> Jobs<B> {
         repeat: Repeat,
         closure: Box<dyn FnMut() + Send>,
     ) -> Handle {
-        let anchor = self.timers.schedule(Time::MAX, Job(Entry::Running(None)));
+        let anchor = self.add(Time::MAX, Entry::Running(None));
         self.anchors += 1;
         self.add_next_run(
             deadline,
@@ -93,9 +126,7 @@ impl<B: Backend> Jobs<B> {
 
     fn add_next_run(&mut self, deadline: Time, periodic: Box<Periodic>) {
         let anchor = periodic.anchor;
-        let next_run = self
-            .timers
-            .schedule(deadline, Job(Entry::NextRun(periodic)));
+        let next_run = self.add(deadline, Entry::NextRun(periodic));
         self.set_anchor(anchor, Entry::Waiting(next_run));
     }
 

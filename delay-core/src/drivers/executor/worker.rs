@@ -70,6 +70,10 @@ impl<B: ExecutorBackend> Worker<'_, B> {
         state.pace.count_delivery();
         let more_to_come = state.jobs.has_deadlines();
         if let Some((ticket, _)) = self.idle.take() {
+            if more_to_come {
+                let next = || state.jobs.first_deadline();
+                state.idle_workers.hand_to_deputy(ticket, next);
+            }
             state
                 .idle_workers
                 .leave(ticket, more_to_come, &mut locked.wakes);
@@ -99,13 +103,25 @@ impl<B: ExecutorBackend> Worker<'_, B> {
             .idle_workers
             .sleep(ticket, Arc::clone(&self.parker).into(), next);
 
-        let config = &self.pool.config;
-        let is_spare = until == Time::MAX && state.threads > config.min_threads.max(1);
-        if is_spare {
-            Some(idle_since + config.keep_alive).filter(|&retirement| retirement > now)
-        } else {
-            Some(until)
+        if until < Time::MAX {
+            return Some(until);
         }
+
+        let config = &self.pool.config;
+        let retirement = if state.threads > config.min_threads.max(1) {
+            Some(idle_since + config.keep_alive).filter(|&retirement| retirement > now)?
+        } else {
+            Time::MAX
+        };
+        // Two threads that take the deadlines in turn need not wake each other to keep the watch.
+        if !state.idle_workers.has_deputy() && !state.pace.is_heavy() {
+            let second = state.jobs.second_deadline();
+            if second < retirement {
+                state.idle_workers.deputize(ticket, second);
+                return Some(second);
+            }
+        }
+        Some(retirement)
     }
 
     fn retire(&mut self, locked: &mut Locked<'_, B>) {

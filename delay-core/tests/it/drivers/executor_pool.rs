@@ -204,3 +204,42 @@ fn under_heavy_load_a_blocked_task_still_gets_help() {
         .expect("the second thread never joined in")
         .unwrap();
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn light_load_costs_one_wakeup_a_task() {
+    let sleeps = || {
+        let executor = Executor::builder().keep_alive(NEVER).build();
+        let report = || (thread::current().id(), sleeps_of_this_thread());
+        let schedule = |step: u64| executor.schedule_with_result(millis(2 * step), report);
+        let tasks: Vec<_> = (1..=40).map(schedule).collect();
+        let last_reports: std::collections::HashMap<_, _> = tasks
+            .into_iter()
+            .map(|task| task.unwrap().wait().unwrap())
+            .collect();
+        last_reports.into_values().sum::<u64>()
+    };
+    // A page fault or a lock can also put a thread to sleep.
+    assert!((0..5).any(|_| sleeps() < 55));
+}
+
+#[test]
+fn a_slow_task_delays_no_other_whatever_the_free_thread_expected() {
+    for (next_at, is_known) in [(3, true), (3, false), (2, true), (2, false)] {
+        let (clock, executor) = pool(0, 2);
+        let (start, (_hold, released)) = (clock.now(), unbounded::<()>());
+        let schedule_next = || executor.schedule_with_result(start + secs(next_at), || ());
+        executor
+            .schedule(secs(2), move || _ = released.recv())
+            .unwrap();
+        executor.schedule(secs(4), || ()).unwrap();
+        let known = is_known.then(schedule_next);
+        meet(&clock, &executor, 2);
+        settle(&clock, &executor, 2);
+        let task = known.unwrap_or_else(schedule_next).unwrap();
+        clock.advance(secs(1));
+        eventually(|| executor.stats().running >= 1);
+        clock.advance(secs(next_at - 2));
+        task.wait_timeout(PATIENCE).expect("held up").unwrap();
+    }
+}

@@ -93,11 +93,6 @@ impl Line {
         }
     }
 
-    /// Counts a leader that has been woken and has not yet come back.
-    pub fn len(&self) -> usize {
-        self.asleep.len() + usize::from(self.leader.is_some() && self.alarm == Time::ZERO)
-    }
-
     pub fn ticket(&mut self) -> Ticket {
         self.last_ticket.advance()
     }

@@ -1,9 +1,13 @@
 mod by_handle;
 mod by_key;
+#[cfg(feature = "tokio")]
+mod crowd;
 mod error;
 mod recv;
 mod signal;
 mod state;
+#[cfg(feature = "tokio")]
+mod tasks;
 mod wait;
 mod waiters;
 
@@ -97,21 +101,19 @@ impl<S: Timetable> Queue<S> {
         self.shared.lock().state.closed
     }
 
-    /// Hands back every item, due or not, in delivery order.
+    /// Hands back every item, due or not, in delivery order, and frees the memory. Other callers
+    /// do not wait for the sorting.
     pub fn drain(&self) -> Vec<Delivery<S::Item>> {
-        let mut locked = self.shared.lock();
-        let all = locked.state.timers.take_all();
-        locked.items_removed();
-        drop(locked);
+        let all = self.shared.take_timers().take_all();
         all.into_iter()
             .map(|due| self.shared.clock.deliver(due))
             .collect()
     }
 
-    /// [Drains](Self::drain) the queue and drops the items outside the lock, so their `Drop` may use
-    /// the queue.
+    /// Drops every item and frees the memory, outside the lock: other callers do not wait for it, and
+    /// an item's `Drop` may use the queue.
     pub fn clear(&self) {
-        self.drain();
+        drop(self.shared.take_timers());
     }
 
     /// How many items are pending, due or not.

@@ -43,7 +43,16 @@ impl<S: Timetable> Queue<S> {
     ///
     /// If it must wait for a deadline outside a tokio runtime that has timers enabled.
     #[cfg(feature = "tokio")]
+    #[inline]
     pub async fn recv_async(&self) -> Result<Delivery<S::Item>, RecvError> {
+        // Most calls under load need not wait, and are spared the cost of preparing to.
+        {
+            let budget = std::future::poll_fn(tokio::task::coop::poll_proceed).await;
+            if let Ok(delivery) = self.try_recv() {
+                budget.made_progress();
+                return Ok(delivery);
+            }
+        }
         let due = self
             .shared
             .wait_for(Want::Item, |locked| locked.take())

@@ -1,5 +1,8 @@
 //! What a queue's clones share, and the steps that are taken under its lock.
 
+use std::mem;
+use std::sync::Arc;
+
 use super::waiters::{Waiters, WantedKeys};
 use super::{RecvError, ScheduleError};
 use crate::drivers::clock::Clock;
@@ -11,7 +14,7 @@ use crate::drivers::timetable::Timetable;
 use crate::{Due, Time};
 
 pub(super) struct Shared<S> {
-    pub clock: Clock,
+    pub clock: Arc<Clock>,
     pub capacity: Option<usize>,
     state: Lock<State<S>>,
 }
@@ -38,7 +41,7 @@ impl<S: Timetable> Shared<S> {
             wanted_keys: WantedKeys::default(),
         };
         Shared {
-            clock,
+            clock: Arc::new(clock),
             capacity,
             state: Lock::new(state),
         }
@@ -52,6 +55,18 @@ impl<S: Timetable> Shared<S> {
             shared: self,
             refused_key: None,
         }
+    }
+
+    /// Empties the queue in constant time. The handles of its items are foreign to the new timers.
+    pub fn take_timers(&self) -> S {
+        let empty = S::for_clock();
+        let mut locked = self.lock();
+        let state = &mut *locked.state;
+        let timers = mem::replace(&mut state.timers, empty);
+        // New timers hash keys in a new way, so the producers must list theirs again.
+        state.wanted_keys.wake_all(&mut locked.wakes);
+        locked.items_removed();
+        timers
     }
 }
 
@@ -119,7 +134,8 @@ impl<S: Timetable> Locked<'_, S> {
     }
 
     /// The first item if it is due, or `None` if the caller would have to wait.
-    #[inline]
+    // A result that comes back through memory stalls the copy that follows it.
+    #[inline(always)]
     pub fn take(&mut self) -> Option<Result<Due<S::Item>, RecvError>> {
         let state = &mut *self.state;
         let Some(due) = state

@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use super::ScheduleError;
 use super::state::{Locked, Shared, State};
-use super::waiters::{LineId, Sleeper, Waiters, WantedKey};
+#[cfg(feature = "tokio")]
+use super::tasks::TaskPlace;
+use super::waiters::{Waiters, WantedKey};
 use crate::Time;
 use crate::drivers::sleepers::Ticket;
 use crate::drivers::sync::Parker;
@@ -24,6 +26,33 @@ pub(super) enum Want {
     Room,
 }
 
+impl Want {
+    fn waiters<S>(self, state: &mut State<S>) -> &mut Waiters {
+        match self {
+            Want::Item | Want::Signal => &mut state.consumers,
+            Want::Room => &mut state.producers,
+        }
+    }
+}
+
+/// Who waits and, from its first sleep until it leaves, where.
+enum Place {
+    Thread(Option<Ticket>),
+    #[cfg(feature = "tokio")]
+    Task(Option<TaskPlace>),
+}
+
+impl Place {
+    #[inline]
+    fn is_taken(&self) -> bool {
+        match self {
+            Place::Thread(ticket) => ticket.is_some(),
+            #[cfg(feature = "tokio")]
+            Place::Task(place) => place.is_some(),
+        }
+    }
+}
+
 impl<S: Timetable> Shared<S> {
     /// Blocks until `attempt` gives a result, or returns `None` after `timeout`.
     #[inline]
@@ -33,7 +62,7 @@ impl<S: Timetable> Shared<S> {
         timeout: Duration,
         mut attempt: impl FnMut(&mut Locked<'_, S>) -> Option<R>,
     ) -> Option<R> {
-        let mut wait = Wait::new(self, want, Sleeper::Thread);
+        let mut wait = Wait::new(self, want, Place::Thread(None));
         let mut parker = None;
         let mut give_up = (timeout == Duration::MAX).then_some(Time::MAX);
         loop {
@@ -62,7 +91,7 @@ impl<S: Timetable> Shared<S> {
     ) -> R {
         use std::task::{Poll, ready};
 
-        let mut wait = Wait::new(self, want, Sleeper::Task);
+        let mut wait = Wait::new(self, want, Place::Task(None));
         let mut alarm = crate::drivers::alarm::Alarm::default();
         std::future::poll_fn(|cx| {
             let budget = ready!(tokio::task::coop::poll_proceed(cx));
@@ -126,8 +155,7 @@ fn offer<T, R>(
 struct Wait<'a, S: Timetable> {
     shared: &'a Shared<S>,
     want: Want,
-    sleeper: Sleeper,
-    place: Option<(LineId, Ticket)>,
+    place: Place,
     wanted_key: Option<WantedKey>,
     /// Outlives the clones that are dropped under the lock. Dropping a task's last waker may drop
     /// the task, and with it anything that uses the queue.
@@ -136,12 +164,11 @@ struct Wait<'a, S: Timetable> {
 
 impl<'a, S: Timetable> Wait<'a, S> {
     #[inline]
-    fn new(shared: &'a Shared<S>, want: Want, sleeper: Sleeper) -> Self {
+    fn new(shared: &'a Shared<S>, want: Want, place: Place) -> Self {
         Wait {
             shared,
             want,
-            sleeper,
-            place: None,
+            place,
             wanted_key: None,
             waker: None,
         }
@@ -161,12 +188,18 @@ impl<'a, S: Timetable> Wait<'a, S> {
             self.wanted_key = locked
                 .refused_key
                 .map(|hash| locked.state.wanted_keys.add(hash, waker.clone()));
-            let until = self.join_line(&mut locked.state, waker.clone());
+            let until = self.join_line(&mut locked, &waker);
             drop(locked);
+            #[cfg(feature = "tokio")]
+            if let Place::Task(Some(place)) = &mut self.place
+                && let Some(relay) = place.relay.take()
+            {
+                relay.start(Arc::clone(&self.shared.clock));
+            }
             self.waker = Some(waker);
             return Continue(until);
         };
-        if self.place.is_some() {
+        if self.place.is_taken() {
             self.leave_line(&mut locked);
         }
         Break(result)
@@ -179,48 +212,56 @@ impl<'a, S: Timetable> Wait<'a, S> {
         }
     }
 
-    fn join_line(&mut self, state: &mut State<S>, waker: Waker) -> Time {
-        let mut next = match self.want {
+    fn join_line(&mut self, locked: &mut Locked<'_, S>, waker: &Waker) -> Time {
+        let (state, clock) = (&mut *locked.state, &self.shared.clock);
+        let next = match self.want {
             Want::Item => state.timers.next_look(),
             Want::Signal => state.timers.first_deadline(),
             Want::Room => Time::MAX,
         };
-        // tokio's timer already ticks no faster than the pace.
-        if self.sleeper == Sleeper::Thread {
-            next = state.pace.wakeup(&self.shared.clock, state.last_read, next);
+        match &mut self.place {
+            Place::Thread(ticket) => {
+                let next = state.pace.wakeup(clock, state.last_read, next);
+                let line = &mut self.want.waiters(state).threads;
+                let ticket = *ticket.get_or_insert_with(|| line.ticket());
+                line.sleep(ticket, waker.clone(), next)
+            }
+            // tokio's timer already ticks no faster than the pace.
+            #[cfg(feature = "tokio")]
+            Place::Task(place) => {
+                let tasks = &mut self.want.waiters(state).tasks;
+                let place = place.get_or_insert_with(|| tasks.join());
+                tasks.sleep(place, clock, waker, next, &mut locked.wakes)
+            }
         }
-        let waiters: &mut Waiters = match self.want {
-            Want::Item | Want::Signal => &mut state.consumers,
-            Want::Room => &mut state.producers,
-        };
-        let (line, ticket) = *self.place.get_or_insert_with(|| {
-            let line = waiters.choose_line(self.sleeper);
-            (line, waiters.line(line).ticket())
-        });
-        waiters.line(line).sleep(ticket, waker, next)
     }
 
     fn leave_line(&mut self, locked: &mut Locked<'_, S>) {
-        let Some((line, ticket)) = self.place.take() else {
-            return;
+        let others_can_go_on = match self.want {
+            Want::Item | Want::Signal => locked.state.timers.has_deadlines(),
+            Want::Room => locked.has_room_for(1),
         };
-        let (others_can_go_on, waiters) = match self.want {
-            Want::Item | Want::Signal => (
-                locked.state.timers.has_deadlines(),
-                &mut locked.state.consumers,
-            ),
-            Want::Room => (locked.has_room_for(1), &mut locked.state.producers),
-        };
-        waiters
-            .line(line)
-            .leave(ticket, others_can_go_on, &mut locked.wakes);
+        let (waiters, wakes) = (self.want.waiters(&mut locked.state), &mut locked.wakes);
+        match &mut self.place {
+            Place::Thread(ticket) => {
+                if let Some(ticket) = ticket.take() {
+                    waiters.threads.leave(ticket, others_can_go_on, wakes);
+                }
+            }
+            #[cfg(feature = "tokio")]
+            Place::Task(place) => {
+                if let Some(place) = place.take() {
+                    waiters.tasks.leave(&place, others_can_go_on, wakes);
+                }
+            }
+        }
     }
 }
 
 impl<S: Timetable> Drop for Wait<'_, S> {
     #[inline]
     fn drop(&mut self) {
-        if self.place.is_some() {
+        if self.place.is_taken() {
             let mut locked = self.shared.lock();
             self.withdraw_key(&mut locked.state);
             self.leave_line(&mut locked);

@@ -1,67 +1,41 @@
 use std::collections::BTreeMap;
-use std::iter;
 use std::task::Waker;
 
+#[cfg(feature = "tokio")]
+use super::tasks::Tasks;
 use crate::Time;
 use crate::drivers::key_index::KeyHash;
 use crate::drivers::sleepers::{Line, Turn, Wakes};
 
-/// A task that holds a future without polling it stalls the line that it leads. So tasks do not
-/// share a line with threads, nor with each other until there are more than this many.
-const TASK_LINES: usize = 8;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Sleeper {
-    Thread,
-    #[cfg(feature = "tokio")]
-    Task,
-}
-
-/// Those who wait on one side of a queue. Each line watches the queue by itself.
+/// Those who wait on one side of a queue. A thread that is woken is sure to look, and a task is
+/// not, so they watch the queue apart.
 pub(super) struct Waiters {
-    threads: Line,
-    tasks: Vec<Line>,
+    pub threads: Line,
+    #[cfg(feature = "tokio")]
+    pub tasks: Tasks,
 }
-
-/// The threads' line, or one of the tasks'.
-#[derive(Clone, Copy)]
-pub(super) struct LineId(Option<usize>);
 
 impl Waiters {
     pub fn new() -> Waiters {
         Waiters {
             threads: Line::new(Turn::Oldest),
-            tasks: Vec::new(),
+            #[cfg(feature = "tokio")]
+            tasks: Tasks::default(),
         }
-    }
-
-    pub fn choose_line(&mut self, sleeper: Sleeper) -> LineId {
-        if sleeper == Sleeper::Thread {
-            return LineId(None);
-        }
-        if self.tasks.len() < TASK_LINES && self.tasks.iter().all(|line| line.len() > 0) {
-            self.tasks.push(Line::new(Turn::Oldest));
-        }
-        LineId((0..self.tasks.len()).min_by_key(|&index| self.tasks[index].len()))
-    }
-
-    pub fn line(&mut self, id: LineId) -> &mut Line {
-        id.0.map_or(&mut self.threads, |index| &mut self.tasks[index])
     }
 
     #[inline]
     pub fn notify(&mut self, deadline: Time, wakes: &mut Wakes) {
         self.threads.notify(deadline, wakes);
-        for line in &mut self.tasks {
-            line.notify(deadline, wakes);
-        }
+        #[cfg(feature = "tokio")]
+        self.tasks.notify(deadline, wakes);
     }
 
     #[cold]
     pub fn wake_all(&mut self, wakes: &mut Wakes) {
-        for line in iter::once(&mut self.threads).chain(&mut self.tasks) {
-            line.wake_all(wakes);
-        }
+        self.threads.wake_all(wakes);
+        #[cfg(feature = "tokio")]
+        self.tasks.wake_all(wakes);
     }
 }
 
@@ -92,6 +66,12 @@ impl WantedKeys {
 
     pub fn remove(&mut self, entry: WantedKey) {
         self.wakers.remove(&entry);
+    }
+
+    pub fn wake_all(&mut self, wakes: &mut Wakes) {
+        while let Some((_, waker)) = self.wakers.pop_first() {
+            wakes.push(waker);
+        }
     }
 
     pub fn wake(&mut self, hash: KeyHash, wakes: &mut Wakes) {

@@ -175,3 +175,17 @@ fn the_drop_of_a_key_that_was_already_pending_may_use_the_queue() {
         assert!(next(&closed));
     }
 }
+
+#[test]
+fn the_producers_of_one_key_all_go_on_after_a_clear() {
+    let clock = ManualClock::new();
+    let queue = KeyedDelayQueue::with_clock(&clock, Some(1));
+    queue.schedule("old", HOUR, ()).unwrap();
+    let producers = [(); 3].map(|()| {
+        let queue = queue.clone();
+        background(move || queue.schedule_wait("new", HOUR, ()))
+    });
+    wait_for_sleepers(&clock, 3);
+    queue.clear();
+    assert!(producers.iter().all(|producer| next(producer).is_ok()));
+}

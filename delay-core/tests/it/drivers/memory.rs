@@ -95,3 +95,16 @@ fn a_map_that_has_reserved_does_not_grow_as_keys_come_and_go() {
     churn(KEYS..10 * KEYS);
     assert!(meter.bytes_held() < 50_000, "{} bytes", meter.bytes_held());
 }
+
+#[test]
+fn emptying_a_queue_gives_its_memory_back_and_its_handles_stay_stale() {
+    let ways: [fn(&DelayQueue<u32>); 2] = [DelayQueue::clear, |queue| drop(queue.drain())];
+    for empty in ways {
+        let (queue, meter) = (DelayQueue::new(), Meter::start());
+        let first = queue.schedule_batch([(HOUR, 1); 5_000]).unwrap()[0];
+        empty(&queue);
+        assert!(meter.bytes_held() < 4096, "{} bytes", meter.bytes_held());
+        queue.schedule(NOW, 2).unwrap();
+        assert_eq!((queue.cancel(first), queue.recv().unwrap().item), (None, 2));
+    }
+}

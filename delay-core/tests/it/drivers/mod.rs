@@ -11,6 +11,8 @@ mod queue;
 #[cfg(feature = "tokio")]
 mod queue_async;
 mod queue_bounded;
+#[cfg(feature = "tokio")]
+mod queue_crowd;
 mod queue_signal;
 #[cfg(feature = "tokio")]
 mod stream;

@@ -30,7 +30,6 @@ async fn an_earlier_item_wakes_a_task_under_paused_time() {
 
 #[test]
 fn a_dropped_consumer_passes_its_wakeup_on() {
-    // Two tasks each watch the queue; of thirty, most rely on another.
     for count in [2, 30] {
         let (_, queue) = queue(None);
         let mut waiting: Vec<_> = (0..count)

@@ -8,11 +8,16 @@ use std::mem;
 use std::num::NonZeroU32;
 
 use crate::Handle;
+use crate::slots::prefetch;
 
 /// As many as fit in a cache line.
 const WIDTH: usize = 5;
 /// The most entries for two buckets, on average. Half full, a bucket seldom overflows.
 const LOAD_OF_TWO: usize = 5;
+/// A table with more rows than this does not stay in the nearest caches.
+const CACHED_ROWS: usize = 512;
+/// How many buckets may be on their way from memory.
+const LEAVING: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct KeyHash(NonZeroU32);
@@ -48,7 +53,10 @@ impl Bucket {
 #[derive(Default)]
 pub(super) struct KeyIndex {
     buckets: Vec<Bucket>,
+    /// Does not count those that are leaving.
     len: usize,
+    leaving: [Option<(KeyHash, Handle)>; LEAVING],
+    next_to_leave: usize,
 }
 
 impl KeyIndex {
@@ -65,15 +73,23 @@ impl KeyIndex {
         hash: KeyHash,
         check: impl FnMut(Handle) -> Option<R>,
     ) -> Option<R> {
-        let (row, column, found) = self.locate(hash, check)?;
-        self.buckets[row].hashes[column] = None;
+        let found = self.erase(hash, check)?;
         self.len -= 1;
-        let mut passed = self.home(hash);
-        while passed != row {
-            self.buckets[passed].passed_by -= 1;
-            passed = self.after(passed);
-        }
         Some(found)
+    }
+
+    /// Removes the entry of a handle that has become stale. It does no harm meanwhile, so a large
+    /// table leaves it for a few calls, until its bucket is in the cache.
+    #[inline]
+    pub fn forget(&mut self, hash: KeyHash, handle: Handle) {
+        self.len -= 1;
+        let mut entry = Some((hash, handle));
+        if self.buckets.len() > CACHED_ROWS {
+            prefetch(&self.buckets[self.home(hash)]);
+            self.next_to_leave = (self.next_to_leave + 1) % LEAVING;
+            mem::swap(&mut entry, &mut self.leaving[self.next_to_leave]);
+        }
+        self.erase_stale(entry);
     }
 
     #[inline]
@@ -98,9 +114,35 @@ impl KeyIndex {
     }
 
     pub fn clear(&mut self) {
+        self.finish_forgetting();
         if mem::take(&mut self.len) > 0 {
             self.buckets.fill(Bucket::default());
         }
+    }
+
+    fn finish_forgetting(&mut self) {
+        for entry in mem::take(&mut self.leaving) {
+            self.erase_stale(entry);
+        }
+    }
+
+    #[inline]
+    fn erase_stale(&mut self, entry: Option<(KeyHash, Handle)>) {
+        if let Some((hash, handle)) = entry {
+            self.erase(hash, |other| (other == handle).then_some(()));
+        }
+    }
+
+    #[inline]
+    fn erase<R>(&mut self, hash: KeyHash, check: impl FnMut(Handle) -> Option<R>) -> Option<R> {
+        let (row, column, found) = self.locate(hash, check)?;
+        self.buckets[row].hashes[column] = None;
+        let mut passed = self.home(hash);
+        while passed != row {
+            self.buckets[passed].passed_by -= 1;
+            passed = self.after(passed);
+        }
+        Some(found)
     }
 
     #[inline]
@@ -147,6 +189,7 @@ impl KeyIndex {
     /// Rows are in order of hash, so this reads and writes memory in order.
     #[cold]
     fn rebuild(&mut self, capacity: usize) {
+        self.finish_forgetting();
         let empty = vec![Bucket::default(); rows_for(capacity)];
         for bucket in mem::replace(&mut self.buckets, empty) {
             for entry in bucket.hashes.into_iter().zip(bucket.handles) {
@@ -203,6 +246,24 @@ mod tests {
             live.into_iter().for_each(|entry| remove(&mut index, entry));
             assert!(index.buckets.iter().all(|bucket| bucket.passed_by == 0));
         }
+    }
+
+    #[test]
+    fn forgotten_entries_do_not_pile_up() {
+        let mut index = KeyIndex::default();
+        index.reserve(CACHED_ROWS * WIDTH);
+        let stored = |index: &KeyIndex| {
+            let hashes = index.buckets.iter().flat_map(|bucket| bucket.hashes);
+            hashes.flatten().count()
+        };
+        for bits in (1..100).filter_map(NonZeroU64::new) {
+            let (hash, handle) = (KeyHash::new(bits.get() << 25), Handle::from_bits(bits));
+            index.insert(hash, handle);
+            index.forget(hash, handle);
+        }
+        assert_eq!((index.len, stored(&index)), (0, LEAVING));
+        index.shrink_to_fit();
+        assert_eq!(index.buckets.capacity(), 0);
     }
 
     #[test]

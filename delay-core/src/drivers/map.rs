@@ -116,7 +116,7 @@ impl<B: Backend, K, V> DelayMap<B, K, V> {
             .handles_where(|timer| !keep(&timer.key, &timer.value))
         {
             if let Some(timer) = self.timers.cancel(handle) {
-                self.unlink(handle, timer.hash);
+                self.index.forget(timer.hash, handle);
             }
         }
     }
@@ -139,12 +139,6 @@ impl<B: Backend, K, V> DelayMap<B, K, V> {
     pub fn shrink_to_fit(&mut self) {
         self.index.shrink_to_fit();
         self.timers.shrink_to_fit();
-    }
-
-    #[inline]
-    fn unlink(&mut self, handle: Handle, hash: KeyHash) {
-        self.index
-            .remove(hash, |other| (other == handle).then_some(()));
     }
 }
 
@@ -347,7 +341,7 @@ impl<B: Backend, K, V> Timetable for DelayMap<B, K, V> {
             deadline,
             handle,
         } = self.timers.pop_due(now)?;
-        self.unlink(handle, timer.hash);
+        self.index.forget(timer.hash, handle);
         Some(Due {
             item: (timer.key, timer.value),
             deadline,

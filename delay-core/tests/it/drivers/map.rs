@@ -42,6 +42,20 @@ fn owned_keys_are_found_by_borrowed_ones() {
 }
 
 #[test]
+fn in_a_large_map_a_key_that_has_just_fired_is_gone_and_can_come_back() {
+    let mut map = DelayMap::new();
+    for key in 0..5_000 {
+        map.schedule(key, at(0), secs(key), "first");
+    }
+    for key in 0..5_000 {
+        assert_eq!(map.pop_due(at(key)), Some((key, "first")));
+        assert!(!map.refresh(&key, at(key)) && map.cancel(&key).is_none());
+        assert_eq!(map.schedule(key, at(key), NEVER, "second"), Scheduled::New);
+    }
+    assert!((0..5_000).all(|key| map.cancel(&key) == Some("second")));
+}
+
+#[test]
 fn a_refresh_of_the_longest_timeout_does_not_wrap() {
     let mut map = DelayMap::new();
     map.schedule(1, at(1), NEVER, ());

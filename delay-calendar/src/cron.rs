@@ -18,6 +18,25 @@ const WHAT: &str = "cron expression";
 /// cycle of weekdays and leap days, so a rule that does not fire in them is quickly known never to.
 const LAST_CYCLE: Timestamp = Timestamp::constant(94_670_899_200, 0);
 
+struct Field {
+    name: &'static str,
+    size: u32,
+    takes: &'static str,
+    /// How to write a range that passes the end.
+    in_two: &'static str,
+}
+
+/// From the last, as the first is optional.
+#[rustfmt::skip]
+const FIELDS: [Field; 6] = [
+    Field { name: "day of week",  size: 7,  takes: "0-7 or sun-sat",  in_two: "fri-sat,sun-mon" },
+    Field { name: "month",        size: 12, takes: "1-12 or jan-dec", in_two: "nov-dec,jan-feb" },
+    Field { name: "day of month", size: 31, takes: "1-31",            in_two: "28-31,1-3" },
+    Field { name: "hour",         size: 24, takes: "0-23",            in_two: "22-23,0-6" },
+    Field { name: "minute",       size: 60, takes: "0-59",            in_two: "55-59,0-5" },
+    Field { name: "second",       size: 60, takes: "0-59",            in_two: "55-59,0-5" },
+];
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Cron {
     pattern: croner::Cron,
@@ -98,25 +117,49 @@ fn parse(expression: &str) -> Result<croner::Cron, Error> {
         }
     }
     check_spans(&fields).map_err(|reason| invalid(&reason))?;
+    parse_fields(&fields).map_err(|error| match bad_field(&fields) {
+        Some((text, Field { name, takes, .. })) => invalid(&format!(
+            "the {name} cannot be {:?}; it takes {takes}",
+            excerpt(text)
+        )),
+        None => invalid(&error.to_string()),
+    })
+}
+
+fn parse_fields(fields: &[String]) -> Result<croner::Cron, croner::errors::CronError> {
     // `0/10` has only one possible meaning, and many schedulers accept it.
     let parser = CronParser::builder().sloppy_ranges(true).build();
-    parser
-        .parse(&fields.join(" "))
-        .map_err(|error| invalid(&error.to_string()))
+    parser.parse(&fields.join(" "))
+}
+
+/// The field that is refused even with `*` in the others. croner's errors do not say which it is.
+fn bad_field(fields: &[String]) -> Option<(&String, Field)> {
+    let is_bad = |place: usize| {
+        let mut alone = vec!["*".to_owned(); fields.len()];
+        alone[place].clone_from(&fields[place]);
+        parse_fields(&alone).is_err()
+    };
+    let is_nickname = fields.len() == 1;
+    ((0..fields.len()).rev().zip(FIELDS))
+        .find(|&(place, _)| !is_nickname && is_bad(place))
+        .map(|(place, field)| (&fields[place], field))
 }
 
 /// Refuses what people write to pass the end of a field. croner would fire `*/90` every hour.
 fn check_spans(fields: &[String]) -> Result<(), String> {
-    const SIZES: [(&str, u32); 6] = [
-        ("day of week", 7),
-        ("month", 12),
-        ("day of month", 31),
-        ("hour", 24),
-        ("minute", 60),
-        ("second", 60),
-    ];
-    for (field, (name, size)) in fields.iter().rev().zip(SIZES) {
-        for part in field.split(',') {
+    let number = |text: &str| {
+        let day = names::position(&WEEKDAYS, text).map(|day| (day + 1) % 7);
+        let month = names::position(&MONTHS, text).map(|month| month + 1);
+        day.or(month).or_else(|| text.parse().ok())
+    };
+    for (
+        text,
+        Field {
+            name, size, in_two, ..
+        },
+    ) in fields.iter().rev().zip(FIELDS)
+    {
+        for part in text.split(',') {
             let (range, step) = part.split_once('/').unwrap_or((part, ""));
             if step.parse().is_ok_and(|step: u32| step > size) {
                 return Err(format!(
@@ -124,12 +167,13 @@ fn check_spans(fields: &[String]) -> Result<(), String> {
                 ));
             }
             if let Some((first, last)) = range.split_once('-')
-                && let (Ok(first), Ok(last)) = (first.parse::<u32>(), last.parse::<u32>())
+                && let (Some(first), Some(last)) = (number(first), number(last))
                 && first > last
-                && name != "day of week"
+                // A week may end on Sunday.
+                && (name, last) != (FIELDS[0].name, 0)
             {
                 return Err(format!(
-                    "the {name} range {range} runs backwards; write two, as in 22-23,0-6"
+                    "the {name} range {range} runs backwards; write two, as in {in_two}"
                 ));
             }
         }

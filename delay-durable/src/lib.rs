@@ -21,7 +21,7 @@
 //! ```
 //!
 //! A message is delivered at least once and never early, in order of deadline and then of
-//! scheduling. Start with [`Queue`] and [`Worker`]; [`blocking`] has the same queue without async.
+//! scheduling. Start with [`Queue`] and [`Worker`]; [`blocking`] has both without async.
 
 #![forbid(unsafe_code)]
 

@@ -1,6 +1,4 @@
-use std::time::Duration;
-
-use delay_durable::{CancelOutcome, Error, Message, blocking};
+use delay_durable::{Error, Message};
 use futures_util::FutureExt;
 use futures_util::future::{join_all, try_join_all};
 
@@ -68,39 +66,4 @@ async fn a_bulk_call_that_fails_midway_says_how_far_it_got() {
         }
     );
     assert_eq!(counts(&queue).await, [200, 0, 0]);
-}
-
-#[test]
-fn the_blocking_form_serves_many_threads() {
-    let place = Place::new();
-    let queue = blocking::open_with(&place.path, &place.options())
-        .unwrap()
-        .queue("jobs")
-        .unwrap();
-    std::thread::scope(|scope| {
-        let consumer = scope.spawn(|| queue.receive(PATIENCE).unwrap().unwrap());
-        let produce = |group: usize| {
-            for message in numbered(20) {
-                queue
-                    .schedule(message.group(group.to_string()).after(HOUR))
-                    .unwrap();
-            }
-        };
-        std::thread::scope(|producers| {
-            for group in 0..8 {
-                producers.spawn(move || produce(group));
-            }
-        });
-        queue.schedule(Message::new("now").key("k")).unwrap();
-        let delivery = consumer.join().unwrap();
-        assert_eq!(
-            (&*delivery.payload, queue.cancel("k").unwrap()),
-            (&b"now"[..], CancelOutcome::InFlight)
-        );
-        delivery.ack().unwrap();
-    });
-    assert_eq!(queue.cancel_group("3").unwrap().cancelled, 20);
-    place.clock.advance(HOUR);
-    let rest = queue.receive_many(1000, Duration::ZERO).unwrap();
-    assert_eq!((rest.len(), queue.ack_many(&rest).unwrap()), (140, vec![]));
 }

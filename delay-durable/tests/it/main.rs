@@ -3,6 +3,7 @@
 #![cfg(feature = "sqlite")]
 
 mod batching;
+mod blocking;
 mod crash;
 mod sqlite_conformance;
 mod sqlite_file;

@@ -111,39 +111,46 @@ impl Queue {
 
     /// Retries every dead letter. Of several with one key, the newest is retried.
     pub async fn retry_all_dead(&self) -> Result<Retried> {
-        let (mut retried, mut key_taken) = (0, 0);
         let first_page = List::new(State::Dead).limit(usize::MAX);
+        // An older dead letter stands in for its key's newest, so the answers do not say how many
+        // stayed. Counting afterwards would include those that were retried and have failed again.
+        let (mut keyed, mut newest) = (0u64, None);
         let mut next = Some(first_page.clone());
         while let Some(list) = next {
             let page = self.list(list.clone()).await?;
             next = page.next.map(|cursor| list.after(cursor));
-            let targets = page
-                .entries
-                .into_iter()
-                .map(|dead| dead.key.map_or(Target::Id(dead.id), Target::Key));
-            let edits: Vec<_> = targets
-                .map(|target| Edit::Revive(target, When::NOW.into()))
-                .collect();
-            if !edits.is_empty() {
-                let answers = submit(&self.shared, edits).await?;
-                retried += answers
-                    .iter()
-                    .filter(|answer| matches!(answer, Edited::Done(_)))
-                    .count() as u64;
+            for dead in page.entries {
+                keyed += u64::from(dead.key.is_some());
+                newest = Some(dead.id);
             }
         }
-        // An older dead letter stands in for its key's newest, so the answers do not say which stayed.
+
+        let mut retried = 0;
         next = Some(first_page);
         while let Some(list) = next {
             let page = self.list(list.clone()).await?;
+            // Stopping at `newest` ends the call even while new messages keep failing.
+            let targets: Vec<_> = (page.entries.into_iter())
+                .take_while(|dead| Some(dead.id) <= newest)
+                .map(|dead| dead.key.map_or(Target::Id(dead.id), Target::Key))
+                .collect();
+            if targets.is_empty() {
+                break;
+            }
             next = page.next.map(|cursor| list.after(cursor));
-            key_taken += page
-                .entries
-                .iter()
-                .filter(|dead| dead.key.is_some())
-                .count() as u64;
+            let revive = |target: &Target| Edit::Revive(target.clone(), When::NOW.into());
+            let answers = submit(&self.shared, targets.iter().map(revive).collect()).await?;
+            for (target, answer) in targets.iter().zip(answers) {
+                if let Edited::Done(_) = answer {
+                    retried += 1;
+                    keyed = keyed.saturating_sub(matches!(target, Target::Key(_)).into());
+                }
+            }
         }
-        Ok(Retried { retried, key_taken })
+        Ok(Retried {
+            retried,
+            key_taken: keyed,
+        })
     }
 
     /// Removes the dead letters, and returns how many there were.

@@ -419,3 +419,19 @@ async fn workers_on_the_real_clock_share_a_file_and_are_never_early() {
         Vec::from_iter((0..200).map(|number| (number, true)))
     );
 }
+
+#[tokio::test]
+async fn retried_dead_letters_that_fail_again_are_not_counted_as_left() {
+    let place = Place::new();
+    let (queue, _) = place.open_watched().await;
+    let keyed = (0..1000).map(|number| Message::new("x").key(number.to_string()));
+    queue.schedule_many(keyed).await.unwrap();
+    let worker = start(queue.worker(), |_| async {
+        Err(Failure::permanent("still broken"))
+    });
+    until_counts(&queue, [0, 0, 1000]).await;
+
+    let done = queue.retry_all_dead().await.unwrap();
+    assert_eq!((done.retried, done.key_taken), (1000, 0));
+    worker.stop().await.unwrap();
+}

@@ -13,6 +13,7 @@ mod terminal;
 mod time;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Parser;
 
@@ -46,8 +47,16 @@ fn run(cli: Cli) -> Result {
         .build();
     let runtime =
         runtime.map_err(|error| Failure::new(Status::Failed, format!("cannot start: {error}")))?;
-    let result = runtime.block_on(commands::run(store::Location(cli.store), cli.command));
+    let store = store::Location::new(cli.store);
+    let result = runtime.block_on(commands::run(&store, cli.command));
     // A thread may be stuck on a pipe that will never move.
     runtime.shutdown_background();
+    if let Err(Failure {
+        status: Status::Interrupted | Status::Terminated,
+        ..
+    }) = result
+    {
+        store.close_within(Duration::from_secs(1));
+    }
     result
 }

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Read, Seek};
 use std::mem;
 use std::path::Path;
 
-use delay_durable::{Error, Message, Outcome, Queue};
+use delay_durable::{Error, Message, Outcome, Scheduled};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::sync::mpsc;
 
@@ -32,8 +32,7 @@ pub async fn run(store: &Location, path: &Path, args: &Put) -> Result {
             check(source.read("checking")?, &mut signals).await?;
         }
         let reading = source.read("storing")?;
-        let queue = store.queue(&args.queue).await?;
-        store_all(&queue, reading, &mut signals, &mut tally).await
+        store_all(store, &args.queue, reading, &mut signals, &mut tally).await
     };
     match import.await {
         Ok(()) => say(format_args!("stored {}", tally.summary())),
@@ -168,7 +167,7 @@ impl Reading {
     async fn next(&mut self, signals: &mut Signals) -> Result<Option<Chunk>> {
         let first = tokio::select! {
             biased;
-            status = signals.next() => return Err(Failure::new(status, "interrupted")),
+            status = signals.first() => return Err(Failure::new(status, "interrupted")),
             chunk = self.chunks.recv() => chunk,
         };
         let Some(mut all) = first else {
@@ -209,9 +208,10 @@ async fn check(mut reading: Reading, signals: &mut Signals) -> Result {
     }
 }
 
-/// A signal is acted on only between writes, so that the tally is exact.
+/// A first signal is acted on only between writes, so that the tally is exact.
 async fn store_all(
-    queue: &Queue,
+    store: &Location,
+    queue: &str,
     mut reading: Reading,
     signals: &mut Signals,
     tally: &mut Tally,
@@ -222,29 +222,12 @@ async fn store_all(
         fault,
     }) = reading.next(signals).await?
     {
-        match queue.schedule_many(messages).await {
-            Ok(answers) => {
-                tally.record(&lines);
-                let count = |outcome| {
-                    answers
-                        .iter()
-                        .filter(|answer| answer.outcome == outcome)
-                        .count() as u64
-                };
-                tally.replaced += count(Outcome::Replaced);
-                tally.kept += count(Outcome::Kept);
-            }
-            Err(error) => {
-                let (stored, cause) = match error {
-                    Error::Partial { stored, cause } => (stored, *cause),
-                    error => (0, error),
-                };
-                tally.record(&lines[..stored]);
-                if matches!(cause, Error::Unavailable(_) | Error::Unconfirmed(_)) {
-                    tally.unsure_through = lines.last().copied();
-                }
-                return Err(cause.into());
-            }
+        // Input that is refused from its first line creates no store.
+        if !messages.is_empty() {
+            let queue = signals.outlast(store.queue(queue)).await??;
+            let answers = signals.outlast(queue.schedule_many(messages)).await;
+            let answers = answers.inspect_err(|_| tally.unsure_through = lines.last().copied())?;
+            tally.record_write(&lines, answers)?;
         }
         if let Some(fault) = fault {
             return Err(Failure::new(Status::Failed, fault));
@@ -253,6 +236,8 @@ async fn store_all(
             .progress
             .set_message(format!("({} stored)", tally.messages));
     }
+    // An empty input still leaves a store for the next command, or shows that there can be none.
+    signals.outlast(store.queue(queue)).await??;
     Ok(())
 }
 
@@ -268,6 +253,26 @@ struct Tally {
 }
 
 impl Tally {
+    fn record_write(&mut self, lines: &[u64], answers: Result<Vec<Scheduled>, Error>) -> Result {
+        let (stored, cause) = match answers {
+            Ok(answers) => {
+                self.record(lines);
+                for answer in answers {
+                    self.replaced += u64::from(answer.outcome == Outcome::Replaced);
+                    self.kept += u64::from(answer.outcome == Outcome::Kept);
+                }
+                return Ok(());
+            }
+            Err(Error::Partial { stored, cause }) => (stored, *cause),
+            Err(error) => (0, error),
+        };
+        self.record(&lines[..stored]);
+        if matches!(cause, Error::Unavailable(_) | Error::Unconfirmed(_)) {
+            self.unsure_through = lines.last().copied();
+        }
+        Err(cause.into())
+    }
+
     fn record(&mut self, lines: &[u64]) {
         self.messages += lines.len() as u64;
         self.last_line = lines.last().copied().or(self.last_line);

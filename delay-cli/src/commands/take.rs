@@ -10,7 +10,7 @@ use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::sleep;
 
 use crate::args::Take;
-use crate::failure::{Failure, Result, Status};
+use crate::failure::{Failure, Result};
 use crate::jsonl::write;
 use crate::signals::Signals;
 use crate::store::Location;
@@ -24,7 +24,6 @@ const STALL_CHECK: Duration = Duration::from_secs(5);
 const LAST_WRITE: Duration = Duration::from_millis(200);
 
 pub async fn run(store: &Location, args: Take) -> Result {
-    let mut signals = Signals::listen()?;
     // A consumer that waits may well start before its producer.
     let queue = if args.wait.is_zero() {
         store.existing_queue(&args.queue).await
@@ -39,6 +38,7 @@ pub async fn run(store: &Location, args: Take) -> Result {
         queue => queue?,
     };
 
+    let mut signals = Signals::listen()?;
     let mut left = args.count;
     while left > 0 {
         let deliveries = receive(&queue, left, args.wait, &mut signals).await?;
@@ -60,11 +60,11 @@ async fn receive(
     let mut receiving = std::pin::pin!(queue.receive_many(limit, wait));
     let status = tokio::select! {
         deliveries = &mut receiving => return Ok(deliveries?),
-        status = signals.next() => status,
+        status = signals.first() => status,
     };
     // A claim that is under way would otherwise hide its messages for a whole lease.
     if let Ok(Ok(deliveries)) = tokio::time::timeout(LAST_WRITE, receiving).await {
-        queue.release_many(&deliveries).await?;
+        signals.outlast(queue.release_many(&deliveries)).await??;
     }
     Err(Failure::silent(status))
 }
@@ -82,7 +82,7 @@ async fn print(queue: &Queue, deliveries: Arc<[Delivery]>, signals: &mut Signals
     loop {
         let end = tokio::select! {
             biased;
-            status = signals.next() => {
+            status = signals.first() => {
                 progress.wanted.store(0, Ordering::Release);
                 let _ = tokio::time::timeout(LAST_WRITE, &mut writing).await;
                 Some(Err(Failure::silent(status)))
@@ -91,14 +91,16 @@ async fn print(queue: &Queue, deliveries: Arc<[Delivery]>, signals: &mut Signals
             () = sleep(STALL_CHECK) => None,
         };
         let written = progress.written.load(Ordering::Acquire);
-        ack(queue, &deliveries[acked..written]).await?;
+        ack(queue, &deliveries[acked..written], signals).await?;
         acked = written;
         match end {
             Some(result) => {
-                queue.release_many(&deliveries[written..]).await?;
+                signals
+                    .outlast(queue.release_many(&deliveries[written..]))
+                    .await??;
                 return result;
             }
-            None => extend(&deliveries, written).await?,
+            None => signals.outlast(extend(&deliveries, written)).await??,
         }
     }
 }
@@ -131,23 +133,24 @@ fn write_lines(deliveries: &[Delivery], progress: &Progress) -> io::Result<()> {
     flush(&buffer, deliveries.len())
 }
 
-async fn ack(queue: &Queue, printed: &[Delivery]) -> Result {
+async fn ack(queue: &Queue, printed: &[Delivery], signals: &mut Signals) -> Result {
     let again = |count: usize| {
         format!(
             "{} may be delivered again",
             counted(count as u64, "printed message")
         )
     };
-    match queue.ack_many(printed).await {
+    let answer = signals.outlast(queue.ack_many(printed)).await;
+    match answer.and_then(|lost| Ok(lost?)) {
         Ok(lost) if lost.is_empty() => {}
         Ok(lost) => note(format_args!(
             "delayq: a lease was lost; {}",
             again(lost.len())
         )),
-        Err(error) => {
+        Err(Failure { status, message }) => {
             return Err(Failure::new(
-                Status::Failed,
-                format!("{error}\n{}", again(printed.len())),
+                status,
+                format!("{message}\n{}", again(printed.len())),
             ));
         }
     }

@@ -17,10 +17,7 @@ use crate::args::Work;
 use crate::failure::{Failure, Result, Status};
 use crate::signals::Signals;
 use crate::store::Location;
-use crate::terminal::note;
 
-/// Wrappers such as `timeout` pass one signal on twice. Repeats within this long count as the first.
-const SIGNAL_ECHO: Duration = Duration::from_millis(250);
 /// How long the store gets to record the results of killed commands.
 const LAST_WRITE: Duration = Duration::from_secs(2);
 
@@ -50,6 +47,7 @@ pub async fn run(store: &Location, mut args: Work) -> Result {
             format!("cannot run {name:?}: not found, or not executable"),
         )
     })?;
+    let worker = store.queue(&args.queue).await?.worker();
     let mut signals = Signals::listen()?;
     log_to_stderr();
 
@@ -59,7 +57,6 @@ pub async fn run(store: &Location, mut args: Work) -> Result {
         first_delay: args.backoff,
         max_delay: defaults.max_delay.max(args.backoff),
     };
-    let worker = store.queue(&args.queue).await?.worker();
     let worker = worker
         .concurrency(args.concurrency.get())
         .lease(args.lease)
@@ -79,16 +76,10 @@ pub async fn run(store: &Location, mut args: Work) -> Result {
     };
     let mut killed_by = None;
     let obey_signals = async {
-        signals.next().await;
+        signals.first().await;
         program.phase.send_replace(Phase::Finishing);
-        let echoes = async {
-            loop {
-                signals.next().await;
-            }
-        };
-        let _ = tokio::time::timeout(SIGNAL_ECHO, echoes).await;
-        note("delayq: stopping when running commands finish; signal again to kill them");
-        killed_by = Some(signals.next().await);
+        let offer = "stopping when running commands finish; signal again to kill them";
+        killed_by = Some(signals.second(offer).await);
         program.phase.send_replace(Phase::Killing);
         sleep(LAST_WRITE).await;
     };
@@ -116,7 +107,13 @@ impl Program {
         let mut child = match self.start(entry) {
             Ok(child) => child,
             Err(error) => {
-                let fault = format!("cannot run {}: {error}", self.path.display());
+                // The system blames the script for a missing interpreter.
+                let hint = if error.kind() == io::ErrorKind::NotFound && self.path.exists() {
+                    "; check the interpreter on its #! line, and that its lines do not end in CRLF"
+                } else {
+                    ""
+                };
+                let fault = format!("cannot run {}: {error}{hint}", self.path.display());
                 self.give_up(Status::Failed, &fault).await;
                 return Err(fault.into());
             }

@@ -1,3 +1,5 @@
+use std::time::{Duration, Instant};
+
 use rstest::rstest;
 use rustix::process::Signal;
 
@@ -66,4 +68,33 @@ fn take_with_a_stalled_reader_gives_back_all_that_it_did_not_print() {
         all.map(|message| message["id"].as_u64().unwrap())
             .eq(1..=TOTAL as u64)
     );
+}
+
+#[rstest]
+#[case("take q --count 2 --wait 1h", "")]
+#[case("work q -- true", "signal again")]
+#[case("put other --file -", "lines 2 to 2 may or may not have been stored")]
+fn signals_end_a_command_whose_store_is_locked(#[case] line: &str, #[case] says: &str) {
+    let shell = Shell::new();
+    shell.fill(1);
+    let mut command = shell.start(line);
+    command.feed(numbered_lines(1));
+    eventually("the first message", || {
+        let queues = shell.json("stats --json");
+        queues.len() == 2 || (queues[0]["waiting"] == 0 && queues[0]["in_flight"] == 0)
+    });
+    let other_program = rusqlite::Connection::open(shell.path("delayq.db")).unwrap();
+    other_program.execute_batch("BEGIN IMMEDIATE").unwrap();
+    command.feed(numbered_lines(1));
+    // Nothing shows that it has met the lock, but a consumer looks once a second.
+    std::thread::sleep(Duration::from_secs(2));
+
+    let start = Instant::now();
+    eventually("the exit", || {
+        command.signal(Signal::INT);
+        command.child().try_wait().unwrap().is_some()
+    });
+    // The store itself gives up after about 30 s.
+    assert!(start.elapsed() < Duration::from_secs(20));
+    command.wait().failed(130, &[says]);
 }

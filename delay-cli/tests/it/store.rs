@@ -64,6 +64,21 @@ fn a_bad_name_is_refused_before_a_store_is_created(
     assert!(shell.is_empty());
 }
 
+#[rstest]
+fn an_import_that_is_refused_from_its_first_line_creates_no_store(
+    #[values("-", "bad.jsonl")] file: &str,
+) {
+    const BAD: &str = "\n{\"paylod\": 1}\n";
+    let shell = Shell::new();
+    shell.write("bad.jsonl", BAD);
+    let mut import = shell.start(&format!("put q --file {file}"));
+    if file == "-" {
+        import.feed(BAD);
+    }
+    import.wait().failed(1, &["line 2", "nothing was stored"]);
+    assert!(!shell.path("delayq.db").exists());
+}
+
 #[test]
 fn a_foreign_file_is_refused_and_left_as_it_was() {
     let shell = Shell::new();

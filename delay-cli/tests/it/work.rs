@@ -187,7 +187,7 @@ fn a_command_that_cannot_start_does_not_burn_through_the_queue() {
     std::fs::set_permissions(shell.path("script"), PermissionsExt::from_mode(0o755)).unwrap();
     shell
         .run("work q --max-attempts 1 -- ./script")
-        .failed(1, &["cannot run"]);
+        .failed(1, &["cannot run", "#! line"]);
     assert_eq!((shell.count("due"), shell.count("dead")), (2, 1));
 }
 

@@ -1,8 +1,10 @@
-//! A server that speaks TLS, with certificates made by the `openssl` program.
+//! A server that speaks TLS, with certificates made for the occasion.
 
-use std::path::PathBuf;
-use std::process::Command;
+use std::error::Error;
+use std::fs;
+use std::path::{Path, PathBuf};
 
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
 
 use crate::Server;
@@ -22,24 +24,7 @@ impl TlsServer {
     /// Makes an authority and one certificate for both ends, and starts the server.
     pub fn start() -> Self {
         let folder = TempDir::new().expect("create a folder for certificates");
-        let issue = |arguments: &str| {
-            let common = "req -x509 -nodes -days 2 -newkey rsa:2048";
-            let output = Command::new("openssl")
-                .args(common.split(' ').chain(arguments.split(' ')))
-                .current_dir(folder.path())
-                .output()
-                .expect("run openssl, which must be on PATH");
-            assert!(
-                output.status.success(),
-                "{}",
-                String::from_utf8_lossy(&output.stderr)
-            );
-        };
-        issue("-subj /CN=authority -keyout ca.key -out ca.pem");
-        issue(
-            "-subj /CN=leaf -keyout leaf.key -out leaf.pem -CA ca.pem -CAkey ca.key \
-             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
-        );
+        write_certificates(folder.path()).expect("make certificates");
 
         let mut tls_port = 0;
         let server = Server::start_with(&[], |_| {
@@ -61,4 +46,18 @@ impl TlsServer {
     pub fn file(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
+}
+
+fn write_certificates(folder: &Path) -> Result<(), Box<dyn Error>> {
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    // Under the leaf's default name, the server would take the leaf for self-signed.
+    (authority.distinguished_name).push(DnType::CommonName, "authority");
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+
+    let key = KeyPair::generate()?;
+    let leaf = CertificateParams::new(["127.0.0.1".into()])?.signed_by(&key, &authority)?;
+    fs::write(folder.join("ca.pem"), authority.pem())?;
+    fs::write(folder.join("leaf.pem"), leaf.pem())?;
+    Ok(fs::write(folder.join("leaf.key"), key.serialize_pem())?)
 }

@@ -111,3 +111,14 @@ async fn an_emptied_server_is_used_afresh() {
     assert_works(&store).await;
     assert_eq!(open(&server.url()).await.queues().await.unwrap(), [QUEUE]);
 }
+
+#[test]
+#[ignore = "needs a Redis server"]
+fn a_store_outlives_the_runtime_that_opened_it() {
+    let server = Server::durable();
+    let runtime = || tokio::runtime::Runtime::new().unwrap();
+    let store = runtime().block_on(open(&server.url()));
+    for _ in 0..2 {
+        runtime().block_on(assert_works(&store));
+    }
+}

@@ -48,7 +48,10 @@ pub async fn put(store: &RedisStore, message: Put) -> Result<Scheduled> {
 
 /// Claims what is due, and returns it with the settlements that would ack it.
 pub async fn claim(store: &RedisStore) -> (Vec<Entry>, Vec<Settle>) {
-    let token = fastrand::u64(1..1 << 53);
+    claim_as(store, fastrand::u64(1..1 << 53)).await
+}
+
+pub async fn claim_as(store: &RedisStore, token: u64) -> (Vec<Entry>, Vec<Settle>) {
     let claim = Claim {
         limit: store.max_batch(),
         lease: HOUR,

@@ -14,7 +14,7 @@ use crate::support::*;
 async fn each_step_happens_once(#[values(Cut::Close, Cut::Silence)] cut: Cut) {
     let server = Server::durable();
     let proxy = Proxy::start(&server);
-    let store = open(&format!("{}?timeout=6s", proxy.url())).await;
+    let store = open(&format!("{}?timeout=3s", proxy.url())).await;
 
     proxy.lose_next_reply(cut);
     put(
@@ -59,7 +59,8 @@ async fn each_step_happens_once(#[values(Cut::Close, Cut::Silence)] cut: Cut) {
 async fn a_repeated_put_does_not_undo_a_cancel() {
     let server = Server::durable();
     let proxy = Proxy::start(&server);
-    let (producer, other) = (open(&proxy.url()).await, open(&server.url()).await);
+    let producer = open(&format!("{}?timeout=3s", proxy.url())).await;
+    let other = open(&server.url()).await;
 
     proxy.lose_next_reply(Cut::Silence);
     let cancel = async {
@@ -97,7 +98,7 @@ async fn a_call_that_arrives_after_a_later_one_does_nothing() {
 async fn a_silent_server_is_an_error_at_the_timeout() {
     let server = Server::durable();
     let proxy = Proxy::start(&server);
-    let store = open(&format!("{}?timeout=6s", proxy.url())).await;
+    let store = open(&format!("{}?timeout=3s", proxy.url())).await;
 
     proxy.go_silent();
     let error = tokio::time::timeout(PATIENCE, put(&store, message("a")))
@@ -135,7 +136,8 @@ async fn a_claim_that_arrives_after_its_repeat_takes_nothing() {
     server.run("CONFIG SET slowlog-log-slower-than 0");
     proxy.lose_next_reply(Cut::Close);
     assert_eq!(claim(&consumer).await.0, []);
-    let log: Vec<(u64, u64, u64, Vec<Vec<u8>>, String, String)> = server.query("SLOWLOG GET -1");
+    type Logged = (u64, u64, u64, Vec<Vec<u8>>, String, String);
+    let log: Vec<Logged> = server.query("SLOWLOG GET -1");
     let mut commands = log.into_iter().rev().map(|entry| entry.3);
     let first_copy = commands.find(|words| words[0] == b"EVALSHA").unwrap();
 
@@ -147,4 +149,26 @@ async fn a_claim_that_arrives_after_its_repeat_takes_nothing() {
         entries.iter().map(|it| it.attempts).collect::<Vec<_>>(),
         [1]
     );
+}
+
+#[tokio::test]
+#[ignore = "needs a Redis server"]
+async fn a_repeated_claim_keeps_messages_that_have_outgrown_a_step() {
+    let server = Server::durable();
+    let store = open(&server.url()).await;
+    // With their records, these fill a step's megabyte to the byte.
+    let large = Put {
+        payload: vec![7; (1 << 20) - 46],
+        ..message("a")
+    };
+    store.put(QUEUE, vec![large, message("b")]).await.unwrap();
+    assert_eq!(claim_as(&store, 1).await.0.len(), 2);
+
+    // The mark makes the record of `b` longer.
+    put(&store, message("b")).await.unwrap();
+    let (entries, acks) = claim_as(&store, 1).await;
+    assert_eq!(entries.len(), 2);
+    store.settle(QUEUE, acks).await.unwrap();
+    assert_eq!(drain(&store).await, ["b"]);
+    assert_eq!(store.stats(QUEUE).await.unwrap(), Default::default());
 }

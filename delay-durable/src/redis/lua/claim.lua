@@ -17,7 +17,8 @@ if not repeated then
   end
 end
 
-local entries, groups = entries_of(ids, call_all('HMGET', RECORDS, ids))
+-- A mark may have grown a repeat's records. A message left out would be in no lease, for good.
+local entries, groups = entries_of(ids, call_all('HMGET', RECORDS, ids), repeated)
 if ids[1] then
   if not repeated then
     call('ZREMRANGEBYRANK', WAITING, '0', digits(#ids - 1))

@@ -6,9 +6,9 @@ local STEP_BYTES = 1048576
 local KEY_AT = 14
 
 -- Returns `entries`, which is { the ids joined, their records, the blobs of those that have one },
--- and the groups among them that may have rules. Both lists lose the messages that do not fit in
--- a step.
-local function entries_of(ids, records)
+-- and the groups among them that may have rules. Unless `whole` is set, both lists lose the
+-- messages that do not fit in a step.
+local function entries_of(ids, records, whole)
   if not ids[1] or not last_version and call('HLEN', BLOBS) == 0 then
     return { concat(ids), records, {} }, {}
   end
@@ -22,7 +22,7 @@ local function entries_of(ids, records)
       _, group, blob_size = decode('>I2c0xxxxxI2c0I4', record, KEY_AT)
     end
     bytes = bytes + #record + blob_size
-    if bytes > STEP_BYTES and i > 1 then
+    if bytes > STEP_BYTES and i > 1 and not whole then
       ids[i], records[i] = nil, nil
     else
       if group ~= '' then

@@ -15,7 +15,7 @@ fn with_login(server: &Server, login: &str) -> String {
 async fn a_password_is_used_and_never_shown() {
     let mut server = Server::start(&["appendonly yes", "requirepass hunter/2"]);
     let url = with_login(&server, ":hunter%2F2");
-    let store = open(&format!("{url}?timeout=6s")).await;
+    let store = open(&format!("{url}?timeout=3s")).await;
     assert_works(&store).await;
 
     let mut shown = vec![format!("{store:?}")];
@@ -123,7 +123,37 @@ async fn tls_checks_the_server_and_presents_a_certificate() {
     assert_works(&open(&format!("{url}&tls-ca={ca}")).await).await;
 
     let untrusted = try_open(&url).await.unwrap_err().to_string();
-    assert!(untrusted.contains("certificate"), "{untrusted}");
+    assert!(
+        untrusted.ends_with("certificate: UnknownIssuer"),
+        "{untrusted}"
+    );
     let not_a_certificate = try_open(&format!("{url}&tls-ca={key}")).await.unwrap_err();
     assert!(matches!(not_a_certificate, Error::Invalid(text) if text.contains("leaf.key")));
+}
+
+#[tokio::test]
+#[ignore = "needs a Redis server"]
+async fn a_url_that_does_not_suit_the_port_gets_the_likely_cause() {
+    let tls = TlsServer::start();
+    let (plain, secure) = (tls.server.port(), tls.tls_port);
+    let ca = tls.file("ca.pem");
+    for (url, cause) in [
+        (
+            format!("rediss://127.0.0.1:{secure}?tls-ca={}", ca.display()),
+            "add tls-cert",
+        ),
+        (
+            format!("rediss://127.0.0.1:{plain}?timeout=3s"),
+            "speaks TLS",
+        ),
+        (format!("redis://127.0.0.1:{secure}"), "rediss://"),
+        (format!("redis://:pw@127.0.0.1:{secure}"), "rediss://"),
+        (
+            format!("redis+sentinel://127.0.0.1:{plain}/main"),
+            "not a Sentinel",
+        ),
+    ] {
+        let error = try_open(&url).await.unwrap_err().to_string();
+        assert!(error.contains(cause), "{url}: {error}");
+    }
 }

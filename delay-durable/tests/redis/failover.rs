@@ -138,3 +138,33 @@ fn a_cluster_failover_loses_nothing_even_if_it_takes_the_node_in_the_url() {
     cluster.nodes[shard].kill();
     traffic.finish();
 }
+
+#[tokio::test]
+#[ignore = "needs a Redis server"]
+async fn a_shard_that_is_down_at_opening_is_checked_on_its_return() {
+    let mut cluster = Cluster::start();
+    let (_, catalog) = cluster.locate("delay:store");
+    let (_, up) = cluster.locate(QUEUE);
+    let down = (0..3).find(|shard| ![catalog, up].contains(shard)).unwrap();
+    let mut names = (0..).map(|number| format!("queue{number}"));
+    let stranded = names.find(|name| cluster.locate(name).1 == down).unwrap();
+    for node in &cluster.nodes {
+        node.run("CONFIG SET cluster-require-full-coverage no");
+    }
+    // For when it comes back.
+    cluster.nodes[down].run("CONFIG SET maxmemory 1gb maxmemory-policy allkeys-lru");
+    cluster.nodes[down].run("CONFIG REWRITE");
+    cluster.nodes[down].kill();
+
+    let store = open(&cluster.nodes[up].url()).await;
+    assert_works(&store).await;
+
+    cluster.nodes[down].restart();
+    let error = store.put(&stranded, vec![message("a")]).await.unwrap_err();
+    assert!(
+        matches!(&error, Error::Refused(text) if text.contains("noeviction")),
+        "{error}"
+    );
+    cluster.nodes[down].run("CONFIG SET maxmemory-policy noeviction");
+    store.put(&stranded, vec![message("a")]).await.unwrap();
+}

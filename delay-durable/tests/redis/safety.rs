@@ -1,7 +1,5 @@
 //! Servers that could lose messages, and stores that are not ours.
 
-use std::time::Instant;
-
 use delay_durable::redis::RedisStore;
 use delay_durable::store::{Edit, Edited, Store};
 use delay_durable::{Clock, Error};
@@ -67,7 +65,7 @@ async fn a_replica_is_enough_and_has_each_write_when_it_returns() {
 async fn a_write_that_no_replica_confirms_is_an_error_that_says_so() {
     let server = Server::durable();
     let replica = server.replica();
-    let store = open(&format!("{}?timeout=6s", server.url())).await;
+    let store = open(&format!("{}?timeout=3s", server.url())).await;
     put(&store, message("a")).await.unwrap();
 
     replica.freeze();
@@ -97,7 +95,7 @@ async fn a_write_that_no_replica_confirms_is_an_error_that_says_so() {
 async fn a_server_whose_only_copy_has_gone_confirms_nothing() {
     let server = Server::start(&[]);
     let replica = server.replica();
-    let store = open(&format!("{}?timeout=6s", server.url())).await;
+    let store = open(&format!("{}?timeout=3s", server.url())).await;
     drop(replica);
     assert!(matches!(
         put(&store, message("a")).await,
@@ -107,18 +105,16 @@ async fn a_server_whose_only_copy_has_gone_confirms_nothing() {
 
 #[tokio::test]
 #[ignore = "needs a Redis server"]
-async fn writes_go_on_a_while_after_the_replica_of_a_logging_server_has_gone() {
+async fn a_replica_that_may_have_left_to_be_promoted_is_waited_for() {
     let server = Server::durable();
     let replica = server.replica();
-    let store = open(&format!("{}?timeout=60s", server.url())).await;
-    let start = Instant::now();
+    let store = open(&format!("{}?timeout=3s", server.url())).await;
     put(&store, message("a")).await.unwrap();
     drop(replica);
-    put(&store, message("b")).await.unwrap();
-    assert!(
-        start.elapsed().as_secs() >= 15,
-        "the replica might have left to be promoted"
-    );
+    let outcome = put(&store, message("b")).await;
+    assert!(matches!(outcome, Err(Error::Unconfirmed(_))), "{outcome:?}");
+    // The server has an append-only file, so that is enough for a client that saw no replica.
+    put(&open(&server.url()).await, message("c")).await.unwrap();
 }
 
 #[tokio::test]

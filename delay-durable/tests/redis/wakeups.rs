@@ -84,7 +84,7 @@ async fn an_idle_worker_makes_at_most_one_round_trip_a_second() {
     });
 
     let (start, before) = (Instant::now(), proxy.requests());
-    tokio::time::sleep(Duration::from_secs(6)).await;
+    tokio::time::sleep(Duration::from_secs(4)).await;
     let (requests, seconds) = (
         proxy.requests() - before,
         start.elapsed().as_secs() as usize,

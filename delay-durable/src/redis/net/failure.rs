@@ -10,7 +10,7 @@ use crate::redis::url::Address;
 pub(in crate::redis) enum Failure {
     /// The connection broke or stayed silent, so the command may have run.
     Broken(String),
-    /// The node will not do; the queue's primary must be looked up again.
+    /// The node cannot be reached or will not do; the queue's primary must be looked up again.
     WrongNode(String),
     /// Another node of the Cluster has the queue.
     Moved(Address),
@@ -57,8 +57,15 @@ impl Failure {
     /// A failure to log in or to select the database.
     pub fn from_handshake(node: &Address, error: &RedisError, password: Option<&str>) -> Self {
         let text = without_user(error.to_string());
-        let passing = ["max number of clients", "is busy", "is loading"];
-        if error.is_io_error() || passing.iter().any(|words| text.contains(words)) {
+        let passing = [
+            "max number of clients",
+            "is busy",
+            "is loading",
+            "peer certificate",
+        ];
+        if passing.iter().any(|words| text.contains(words)) {
+            Self::WrongNode(format!("cannot connect to {node}: {text}"))
+        } else if error.is_io_error() {
             Self::Broken(format!("cannot connect to {node}: {text}"))
         } else if error.kind() == ErrorKind::AuthenticationFailed
             // A server that does not know a command quotes its arguments.

@@ -15,7 +15,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::unconstrained;
-use tokio::time::{Instant, Sleep, sleep, timeout};
+use tokio::time::{Instant, Sleep, sleep, timeout_at};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
 
@@ -52,6 +52,23 @@ impl Dialer {
     /// How long a server may stay silent. It leaves a call the time to try elsewhere.
     pub fn patience(&self) -> Duration {
         self.url.timeout / 3
+    }
+
+    /// A server that disagrees about TLS just closes the connection or says nothing, so a first
+    /// contact that ends that way gets the likely cause.
+    pub fn with_tls_advice(&self, failure: Failure) -> Failure {
+        let advice = match &self.url.tls {
+            None => "If that port speaks TLS, use rediss://",
+            Some(files) if files.certificate.is_none() => {
+                "Check that the port speaks TLS. If it wants a client certificate, add tls-cert \
+                 and tls-key to the URL"
+            }
+            Some(_) => "Check that the port speaks TLS, and that the server trusts tls-cert",
+        };
+        match failure {
+            Failure::Broken(text) => Failure::Broken(format!("{text}. {advice}")),
+            other => other,
+        }
     }
 
     pub async fn data_node(
@@ -91,7 +108,13 @@ impl Dialer {
         }
 
         let patience = self.patience();
-        let (connection, driver) = timeout(patience, Box::pin(self.connect(node, &info, config)))
+        let give_up = Instant::now() + patience;
+        let socket = timeout_at(give_up, TcpStream::connect((node.host.as_str(), node.port)))
+            .await
+            .unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()))
+            .map_err(|error| Failure::WrongNode(format!("cannot connect to {node}: {error}")))?;
+        let greeting = Box::pin(self.greet(node, socket, &info, config));
+        let (connection, driver) = timeout_at(give_up, greeting)
             .await
             .map_err(|_| silence(node, patience))?
             .map_err(|error| Failure::from_handshake(node, &error, login.password.as_deref()))?;
@@ -105,13 +128,13 @@ impl Dialer {
         })
     }
 
-    async fn connect(
+    async fn greet(
         &self,
         node: &Address,
+        socket: TcpStream,
         info: &RedisConnectionInfo,
         config: AsyncConnectionConfig,
     ) -> RedisResult<(MultiplexedConnection, Driver)> {
-        let socket = TcpStream::connect((node.host.as_str(), node.port)).await?;
         socket.set_nodelay(true)?;
         match &self.tls {
             None => handshake(socket, info, config).await,

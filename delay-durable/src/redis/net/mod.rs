@@ -60,9 +60,30 @@ struct Node {
     /// Whether writes need a replica's confirmation, and when that was found.
     needs_replica: Option<(bool, Instant)>,
     replica_seen: Option<Instant>,
+    /// A shard that was down at opening, and has yet to show that it keeps messages.
+    unchecked: bool,
 }
 
 impl Node {
+    fn new() -> Self {
+        Self {
+            idle: Vec::new(),
+            calls: Semaphore::new(MAX_CALLS).into(),
+            needs_replica: None,
+            replica_seen: None,
+            unchecked: false,
+        }
+    }
+
+    /// Notes whether it has a replica `now`, and tells whether it has had one within the grace.
+    fn had_replica_lately(&mut self, has_replica: bool, now: Instant) -> bool {
+        if has_replica {
+            self.replica_seen = Some(now);
+        }
+        self.replica_seen
+            .is_some_and(|seen| now - seen < REPLICA_GRACE)
+    }
+
     fn take_link(&mut self) -> Option<Link> {
         self.idle.retain(|link| !link.is_stale());
         self.idle.pop()
@@ -77,15 +98,34 @@ impl Network {
             dialer: Dialer::new(url)?,
             nodes: Mutex::default(),
         };
-        let found = network.topology.discover(&network.dialer).await?;
+        let found = network.topology.discover(&network.dialer).await;
+        let found = found.map_err(|failure| network.dialer.with_tls_advice(failure))?;
         if !network.url().accept_data_loss {
             for node in &found.primaries {
-                let mut link = network.dialer.data_node(node, None).await?;
-                Survey::require_safe(Survey::take(&mut link).await?.as_ref(), node)?;
-                network.with_node(node, |node| node.idle.push(link));
+                network.with_node(node, |node| node.unchecked = true);
+                match network.connect(node).await {
+                    Ok(link) => network.with_node(node, |node| node.idle.push(link)),
+                    Err(Failure::Fatal(error)) => return Err(error),
+                    Err(failure) if *node == found.entry => return Err(failure.into()),
+                    // The queues of the other shards need not wait for this one.
+                    Err(_) => {}
+                }
             }
         }
         Ok(network)
+    }
+
+    async fn connect(&self, node: &Address) -> Result<Link, Failure> {
+        let mut link = self.dialer.data_node(node, None).await?;
+        if self.with_node(node, |node| node.unchecked) {
+            let survey = Survey::take(&mut link).await?;
+            // A shard that has come back as a replica only redirects.
+            if survey.as_ref().is_none_or(|survey| survey.primary) {
+                Survey::require_safe(survey.as_ref(), node).map_err(Failure::Fatal)?;
+                self.with_node(node, |node| node.unchecked = false);
+            }
+        }
+        Ok(link)
     }
 
     pub fn url(&self) -> &Url {
@@ -141,7 +181,7 @@ impl Network {
         let outcome = async {
             let mut link = match self.with_node(&home, Node::take_link) {
                 Some(link) => link,
-                None => Box::pin(self.dialer.data_node(&home, None)).await?,
+                None => Box::pin(self.connect(&home)).await?,
             };
             let outcome = self.exchange(&mut link, call).await;
             if !matches!(outcome, Err(Failure::Broken(_))) {
@@ -219,12 +259,9 @@ impl Network {
 
     async fn survey_replicas(&self, link: &mut Link) -> Result<bool, Failure> {
         let survey = Survey::take(link).await?;
+        let has_replica = survey.as_ref().is_some_and(|survey| survey.has_replica);
         let seen_lately = self.with_node(&link.node, |node| {
-            if survey.as_ref().is_some_and(|survey| survey.has_replica) {
-                node.replica_seen = Some(Instant::now());
-            }
-            node.replica_seen
-                .is_some_and(|seen| seen.elapsed() < REPLICA_GRACE)
+            node.had_replica_lately(has_replica, Instant::now())
         });
         let only_in_memory = survey.is_some_and(|survey| !survey.append_only);
         let needed = seen_lately
@@ -266,11 +303,23 @@ impl Network {
         if let Some(node) = nodes.get_mut(address) {
             return work(node);
         }
-        work(nodes.entry(address.clone()).or_insert(Node {
-            idle: Vec::new(),
-            calls: Semaphore::new(MAX_CALLS).into(),
-            needs_replica: None,
-            replica_seen: None,
-        }))
+        work(nodes.entry(address.clone()).or_insert_with(Node::new))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_replica_that_has_left_is_waited_for_during_15_seconds() {
+        let (mut node, start) = (Node::new(), Instant::now());
+        let mut survey = |has_replica, seconds| {
+            node.had_replica_lately(has_replica, start + Duration::from_secs(seconds))
+        };
+        assert!(!survey(false, 0));
+        assert!(survey(true, 1) && survey(true, 10));
+        assert!(survey(false, 24));
+        assert!(!survey(false, 25));
     }
 }

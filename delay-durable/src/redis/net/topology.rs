@@ -159,6 +159,11 @@ async fn primary_of(sentinel: &mut Link, service: &str) -> Result<Address, Failu
         Err(Failure::Fatal(Error::Refused(_))) => Err(refused(
             "denies access; add sentinel-password, and sentinel-user, to the URL",
         )),
+        Err(Failure::Fatal(Error::Unavailable(text))) if text.contains("unknown command") => {
+            Err(Failure::Fatal(Error::Refused(format!(
+                "{node} is not a Sentinel; name the Sentinels, or leave out +sentinel"
+            ))))
+        }
         Err(failure) => Err(failure),
     }
 }

@@ -106,8 +106,6 @@ pub struct Span {
 
 #[derive(Clone)]
 struct Ring {
-    /// The bound of the first occupied bucket.
-    bound: u64,
     occupied: [u64; RING_WORDS],
 }
 
@@ -131,6 +129,8 @@ pub struct Levels {
     cursor: u64,
     /// The least of the rings' bounds.
     bound: u64,
+    /// The bound of each ring's first occupied bucket.
+    ring_bounds: [u64; LEVELS],
     /// Only as many levels as have been needed.
     rings: Vec<Ring>,
     buckets: Vec<Bucket>,
@@ -142,6 +142,7 @@ impl Levels {
         Levels {
             cursor,
             bound: EMPTY,
+            ring_bounds: [EMPTY; LEVELS],
             rings: Vec::new(),
             buckets: Vec::new(),
             chunks: Chunks::new(),
@@ -170,18 +171,18 @@ impl Levels {
     #[inline(always)]
     pub fn insert(&mut self, deadline: u64, id: SlotId) -> Place {
         let bucket_id = BucketId::for_deadline(self.cursor, deadline);
-        if self
-            .buckets
-            .get(bucket_id.0)
-            .is_none_or(|bucket| bucket.timers.needs_chunk())
-        {
-            self.make_room(bucket_id);
-        }
-        let (bucket, bound) = (&mut self.buckets[bucket_id.0], deadline.min(EMPTY - 1));
+        let bucket = match self.buckets.get_mut(bucket_id.0) {
+            Some(bucket) if !bucket.timers.needs_chunk() => bucket,
+            _ => {
+                self.make_room(bucket_id);
+                &mut self.buckets[bucket_id.0]
+            }
+        };
+        let bound = deadline.min(EMPTY - 1);
         (bucket.bound, bucket.latest) = (bucket.bound.min(bound), bucket.latest.max(deadline));
-        let ring = &mut self.rings[bucket_id.level()];
-        if bound < ring.bound {
-            ring.bound = bound;
+        let ring_bound = &mut self.ring_bounds[bucket_id.level()];
+        if bound < *ring_bound {
+            *ring_bound = bound;
             self.bound = self.bound.min(bound);
         }
         Place::in_bucket(self.chunks.push(&mut bucket.timers, id))
@@ -194,7 +195,6 @@ impl Levels {
             self.rings.resize(
                 levels,
                 Ring {
-                    bound: EMPTY,
                     occupied: [0; RING_WORDS],
                 },
             );
@@ -247,7 +247,7 @@ impl Levels {
         loop {
             let bucket = self.buckets[id.0];
             self.take(id, bucket.len(), out);
-            let next = self.rings[level].bound;
+            let next = self.ring_bounds[level];
             id = BucketId::containing(level, next);
             let is_near = next != EMPTY && (next - earliest) >> span_bits(level) < 64;
             if !is_near || out.len() + self.buckets[id.0].len() > wanted {
@@ -266,14 +266,12 @@ impl Levels {
         }
         let (ring, position) = (&mut self.rings[id.level()], id.position());
         ring.occupied[position / 64] &= !(1 << (position % 64));
-        if std::mem::replace(&mut self.buckets[id.0], Bucket::vacant()).bound == ring.bound {
-            ring.bound = ring
+        let ring_bound = &mut self.ring_bounds[id.level()];
+        if std::mem::replace(&mut self.buckets[id.0], Bucket::vacant()).bound == *ring_bound {
+            *ring_bound = ring
                 .next_occupied(position)
                 .map_or(EMPTY, |next| self.buckets[id.level() * RING + next].bound);
-            self.bound = self
-                .rings
-                .iter()
-                .fold(EMPTY, |least, ring| least.min(ring.bound));
+            self.bound = self.ring_bounds.into_iter().fold(EMPTY, u64::min);
         }
     }
 
@@ -286,9 +284,9 @@ impl Levels {
     #[inline]
     pub fn first(&self) -> Option<BucketId> {
         let level = self
-            .rings
+            .ring_bounds
             .iter()
-            .position(|ring| ring.bound == self.bound && ring.bound != EMPTY)?;
+            .position(|&bound| bound == self.bound && bound != EMPTY)?;
         Some(BucketId::containing(level, self.bound))
     }
 
@@ -324,17 +322,10 @@ impl Levels {
             }
             assert_eq!(
                 buckets.iter().map(|bucket| bucket.bound).min(),
-                Some(ring.bound)
+                Some(self.ring_bounds[level])
             );
         }
-        assert_eq!(
-            self.rings
-                .iter()
-                .map(|ring| ring.bound)
-                .min()
-                .unwrap_or(EMPTY),
-            self.bound
-        );
+        assert_eq!(self.ring_bounds.into_iter().min(), Some(self.bound));
         assert_eq!(
             filed
                 .extract_if(.., |entry| entry.0 == SlotId::NONE)

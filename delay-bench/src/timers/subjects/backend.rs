@@ -21,33 +21,33 @@ impl<S: DelayScheduler<Item: Item> + Default> Subject for Backend<S> {
         Self(scheduler)
     }
 
-    #[inline]
+    #[inline(always)]
     fn schedule(&mut self, deadline: Nanos, item: S::Item) -> Handle {
         self.0.schedule(Time::from_nanos(deadline), item)
     }
 
-    #[inline]
+    #[inline(always)]
     fn cancel(&mut self, handle: Handle) -> Option<S::Item> {
         self.0.cancel(handle)
     }
 
-    #[inline]
+    #[inline(always)]
     fn reschedule(&mut self, handle: Handle, deadline: Nanos) -> Handle {
         self.0.reschedule(handle, Time::from_nanos(deadline));
         handle
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop_due(&mut self, now: Nanos) -> Option<S::Item> {
         self.0.pop_due(Time::from_nanos(now)).map(|due| due.item)
     }
 
-    #[inline]
+    #[inline(always)]
     fn peek(&mut self) -> Option<Nanos> {
         self.0.peek().map(|(_, deadline)| deadline.as_nanos())
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_wakeup(&mut self) {
         std::hint::black_box(self.0.next_wakeup());
     }

@@ -20,7 +20,7 @@ pub struct Tombstones<T> {
 }
 
 impl<T> Tombstones<T> {
-    #[inline]
+    #[inline(always)]
     fn is_live(&self, sequence: u64, index: usize) -> bool {
         self.items
             .get(index)
@@ -41,7 +41,7 @@ impl<T: Item> Subject for Tombstones<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn schedule(&mut self, deadline: Nanos, item: T) -> u32 {
         self.sequence += 1;
         let index = self.items.insert((self.sequence, item));
@@ -49,12 +49,12 @@ impl<T: Item> Subject for Tombstones<T> {
         index as u32
     }
 
-    #[inline]
+    #[inline(always)]
     fn cancel(&mut self, index: u32) -> Option<T> {
         self.items.try_remove(index as usize).map(|(_, item)| item)
     }
 
-    #[inline]
+    #[inline(always)]
     fn reschedule(&mut self, index: u32, deadline: Nanos) -> u32 {
         self.sequence += 1;
         self.items[index as usize].0 = self.sequence;
@@ -63,7 +63,7 @@ impl<T: Item> Subject for Tombstones<T> {
         index
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop_due(&mut self, now: Nanos) -> Option<T> {
         while self.heap.peek()?.0.0 <= now {
             let Reverse((_, sequence, index)) = self.heap.pop()?;
@@ -74,7 +74,7 @@ impl<T: Item> Subject for Tombstones<T> {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn peek(&mut self) -> Option<Nanos> {
         loop {
             let &Reverse((deadline, sequence, index)) = self.heap.peek()?;

@@ -13,12 +13,12 @@ pub trait Item: Send + Unpin + 'static {
 }
 
 impl Item for u64 {
-    #[inline]
+    #[inline(always)]
     fn new(key: Key) -> Self {
         key.into()
     }
 
-    #[inline]
+    #[inline(always)]
     fn key(self) -> Key {
         self as Key
     }
@@ -26,10 +26,10 @@ impl Item for u64 {
 
 /// Has no room for its key, so it suits only scripts that need no handles.
 impl Item for () {
-    #[inline]
+    #[inline(always)]
     fn new(_: Key) {}
 
-    #[inline]
+    #[inline(always)]
     fn key(self) -> Key {
         0
     }
@@ -39,12 +39,12 @@ impl Item for () {
 pub type Kibibyte = [Key; 1024 / size_of::<Key>()];
 
 impl Item for Kibibyte {
-    #[inline]
+    #[inline(always)]
     fn new(key: Key) -> Self {
         [key; _]
     }
 
-    #[inline]
+    #[inline(always)]
     fn key(self) -> Key {
         // Or the compiler would move four bytes out of the subject instead of the item.
         black_box(&self)[0]

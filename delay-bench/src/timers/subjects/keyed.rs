@@ -51,7 +51,7 @@ impl<S: Subject> KeyedSubject for S {
         S::new(setup)
     }
 
-    #[inline]
+    #[inline(always)]
     fn set(&mut self, handles: &mut [Self::Entry], key: Key, deadline: Nanos) -> bool {
         let Some(entry) = handles.get_mut(key as usize) else {
             self.schedule_and_forget(deadline, S::Item::new(key));
@@ -65,12 +65,12 @@ impl<S: Subject> KeyedSubject for S {
         was_pending
     }
 
-    #[inline]
+    #[inline(always)]
     fn remove(&mut self, handles: &mut [Self::Entry], key: Key) -> Option<Key> {
         self.cancel(handles[key as usize].take()?).map(Item::key)
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&mut self, handles: &mut [Self::Entry], now: Nanos) -> Option<Key> {
         let key = self.pop_due(now)?.key();
         if let Some(handle) = handles.get_mut(key as usize).and_then(Option::take) {
@@ -79,12 +79,12 @@ impl<S: Subject> KeyedSubject for S {
         Some(key)
     }
 
-    #[inline]
+    #[inline(always)]
     fn earliest(&mut self) -> Option<Nanos> {
         self.peek()
     }
 
-    #[inline]
+    #[inline(always)]
     fn plan_sleep(&mut self) {
         self.next_wakeup();
     }

@@ -38,7 +38,7 @@ impl Name for u64 {
         Vec::new()
     }
 
-    #[inline]
+    #[inline(always)]
     fn with<R>(_: &[u64], key: Key, borrow: impl FnOnce(&u64) -> R) -> R {
         borrow(&key.into())
     }
@@ -49,7 +49,7 @@ impl Name for String {
         (0..keys).map(|key| format!("session:{key:016x}")).collect()
     }
 
-    #[inline]
+    #[inline(always)]
     fn with<R>(table: &[String], key: Key, borrow: impl FnOnce(&String) -> R) -> R {
         borrow(&table[key as usize])
     }
@@ -70,7 +70,7 @@ impl<N: Name> KeyedSubject for Map<N> {
         Self(map)
     }
 
-    #[inline]
+    #[inline(always)]
     fn set(&mut self, names: &mut [N], key: Key, deadline: Nanos) -> bool {
         let name = N::with(names, key, N::clone);
         self.0
@@ -78,12 +78,12 @@ impl<N: Name> KeyedSubject for Map<N> {
             != Scheduled::New
     }
 
-    #[inline]
+    #[inline(always)]
     fn remove(&mut self, names: &mut [N], key: Key) -> Option<Key> {
         N::with(names, key, |name| self.0.cancel(name))
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&mut self, _: &mut [N], now: Nanos) -> Option<Key> {
         self.0.pop_due(Time::from_nanos(now)).map(|(_, key)| key)
     }
@@ -108,18 +108,18 @@ impl<N: Name> KeyedSubject for Stream<N> {
         Self(stream, Epoch::now())
     }
 
-    #[inline]
+    #[inline(always)]
     fn set(&mut self, names: &mut [N], key: Key, deadline: Nanos) -> bool {
         let name = N::with(names, key, N::clone);
         self.0.schedule(name, self.1.instant(deadline), key) != Scheduled::New
     }
 
-    #[inline]
+    #[inline(always)]
     fn remove(&mut self, names: &mut [N], key: Key) -> Option<Key> {
         N::with(names, key, |name| self.0.cancel(name))
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&mut self, _: &mut [N], _: Nanos) -> Option<Key> {
         poll_once(|context| self.0.poll_due(context)).map(|delivery| delivery.item.1)
     }
@@ -153,7 +153,7 @@ impl<N: Name> KeyedSubject for TokioMap<N> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn set(&mut self, names: &mut [N], key: Key, deadline: Nanos) -> bool {
         let deadline = self.epoch.instant(deadline);
         match self.entries.entry(N::with(names, key, N::clone)) {
@@ -170,14 +170,14 @@ impl<N: Name> KeyedSubject for TokioMap<N> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn remove(&mut self, names: &mut [N], key: Key) -> Option<Key> {
         let (value, timer) = N::with(names, key, |name| self.entries.remove(name))?;
         self.expirations.remove(&timer);
         Some(value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&mut self, _: &mut [N], _: Nanos) -> Option<Key> {
         let expired = poll_once(|context| self.expirations.poll_expired(context))??;
         self.entries

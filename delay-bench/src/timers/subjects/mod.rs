@@ -32,7 +32,7 @@ pub trait Subject {
     fn schedule(&mut self, deadline: Nanos, item: Self::Item) -> Self::Handle;
 
     /// Adds a timer that will be neither cancelled nor rescheduled.
-    #[inline]
+    #[inline(always)]
     fn schedule_and_forget(&mut self, deadline: Nanos, item: Self::Item) {
         self.schedule(deadline, item);
     }
@@ -47,14 +47,14 @@ pub trait Subject {
     fn pop_due(&mut self, now: Nanos) -> Option<Self::Item>;
 
     /// Gives up the handle of a timer that has fired.
-    #[inline]
+    #[inline(always)]
     fn release(&mut self, _handle: Self::Handle) {}
 
     /// The earliest deadline. Only subjects that promise [`Promise::Order`] are asked.
     fn peek(&mut self) -> Option<Nanos>;
 
     /// Works out how long a caller may sleep. Subjects may differ in the answer.
-    #[inline]
+    #[inline(always)]
     fn next_wakeup(&mut self) {
         std::hint::black_box(self.peek());
     }

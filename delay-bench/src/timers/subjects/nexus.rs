@@ -96,7 +96,7 @@ pub struct Nexus<T, W> {
 }
 
 impl<T, W> Nexus<T, W> {
-    #[inline]
+    #[inline(always)]
     fn instant(&self, time: Nanos) -> Instant {
         self.epoch + Duration::from_nanos(time)
     }
@@ -116,7 +116,7 @@ impl<T> Batch<T> {
         is_last: false,
     };
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self, poll: impl FnOnce(&mut Vec<T>) -> usize) -> Option<T> {
         if self.items.is_empty() && !self.is_last {
             self.is_last = poll(&mut self.items) < BATCH;
@@ -142,27 +142,27 @@ where
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn schedule(&mut self, deadline: Nanos, item: T) -> TimerHandle<T> {
         self.timers.schedule(self.instant(deadline), item)
     }
 
-    #[inline]
+    #[inline(always)]
     fn schedule_and_forget(&mut self, deadline: Nanos, item: T) {
         self.timers.schedule_forget(self.instant(deadline), item);
     }
 
-    #[inline]
+    #[inline(always)]
     fn cancel(&mut self, handle: TimerHandle<T>) -> Option<T> {
         self.timers.cancel(handle)
     }
 
-    #[inline]
+    #[inline(always)]
     fn reschedule(&mut self, handle: TimerHandle<T>, deadline: Nanos) -> TimerHandle<T> {
         self.timers.reschedule(handle, self.instant(deadline))
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop_due(&mut self, now: Nanos) -> Option<T> {
         self.due.next(|items| {
             let now = self.epoch + Duration::from_nanos(now);
@@ -170,7 +170,7 @@ where
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn release(&mut self, handle: TimerHandle<T>) {
         self.timers.free(handle);
     }
@@ -182,7 +182,7 @@ where
             .map(|deadline| (deadline - self.epoch).as_nanos() as Nanos)
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_wakeup(&mut self) {
         std::hint::black_box(self.timers.next_deadline());
     }
@@ -207,23 +207,23 @@ impl Subject for Nexus<u64, BoundedTimeoutQueue<u64>> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn schedule(&mut self, deadline: Nanos, item: u64) -> Self::Handle {
         self.timers.schedule(self.instant(deadline), item)
     }
 
-    #[inline]
+    #[inline(always)]
     fn cancel(&mut self, handle: Self::Handle) -> Option<u64> {
         self.timers.cancel(handle)
     }
 
-    #[inline]
+    #[inline(always)]
     fn reschedule(&mut self, handle: Self::Handle, deadline: Nanos) -> Self::Handle {
         let item = self.cancel(handle).expect("the timer is pending");
         self.schedule(deadline, item)
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop_due(&mut self, now: Nanos) -> Option<u64> {
         self.due.next(|items| {
             let now = self.epoch + (Duration::from_nanos(now) + QUEUE_TIMEOUT);
@@ -231,7 +231,7 @@ impl Subject for Nexus<u64, BoundedTimeoutQueue<u64>> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn release(&mut self, handle: Self::Handle) {
         self.timers.free(handle);
     }

@@ -43,31 +43,31 @@ impl<M: OrderedMap> Subject for Ordered<M> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn schedule(&mut self, deadline: Nanos, item: M::Item) -> Position {
         self.sequence += 1;
         self.map.put((deadline, self.sequence), item);
         (deadline, self.sequence)
     }
 
-    #[inline]
+    #[inline(always)]
     fn cancel(&mut self, position: Position) -> Option<M::Item> {
         self.map.take(position)
     }
 
-    #[inline]
+    #[inline(always)]
     fn reschedule(&mut self, position: Position, deadline: Nanos) -> Position {
         self.map
             .take(position)
             .map_or(position, |item| self.schedule(deadline, item))
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop_due(&mut self, now: Nanos) -> Option<M::Item> {
         self.map.take_due(now)
     }
 
-    #[inline]
+    #[inline(always)]
     fn peek(&mut self) -> Option<Nanos> {
         self.map.earliest()
     }
@@ -76,24 +76,24 @@ impl<M: OrderedMap> Subject for Ordered<M> {
 impl<T: Item> OrderedMap for BTreeMap<Position, T> {
     type Item = T;
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, position: Position, item: T) {
         self.insert(position, item);
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, position: Position) -> Option<T> {
         self.remove(&position)
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_due(&mut self, now: Nanos) -> Option<T> {
         self.first_entry()
             .filter(|first| first.key().0 <= now)
             .map(|first| first.remove())
     }
 
-    #[inline]
+    #[inline(always)]
     fn earliest(&self) -> Option<Nanos> {
         self.first_key_value().map(|(position, _)| position.0)
     }
@@ -102,24 +102,24 @@ impl<T: Item> OrderedMap for BTreeMap<Position, T> {
 impl<T: Item> OrderedMap for SkipMap<Position, Cell<Option<T>>> {
     type Item = T;
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, position: Position, item: T) {
         self.insert(position, Cell::new(Some(item)));
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, position: Position) -> Option<T> {
         self.remove(&position)?.value().take()
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_due(&mut self, now: Nanos) -> Option<T> {
         let first = self.front().filter(|first| first.key().0 <= now)?;
         first.remove();
         first.value().take()
     }
 
-    #[inline]
+    #[inline(always)]
     fn earliest(&self) -> Option<Nanos> {
         self.front().map(|first| first.key().0)
     }

@@ -58,19 +58,19 @@ impl Epoch {
         Self(Instant::now())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn instant(self, time: Nanos) -> Instant {
         self.0 + Duration::from_nanos(time)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn time(self, instant: impl Into<Instant>) -> Nanos {
         (instant.into() - self.0).as_nanos() as Nanos
     }
 }
 
 /// Polls once. The script, not a waker, says when to poll again.
-#[inline]
+#[inline(always)]
 pub(super) fn poll_once<T>(poll: impl FnOnce(&mut Context<'_>) -> Poll<T>) -> Option<T> {
     match poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(value) => Some(value),
@@ -90,28 +90,28 @@ impl<T: Item> Subject for Clocked<DelayStream<T>> {
         Self(stream, Epoch::now())
     }
 
-    #[inline]
+    #[inline(always)]
     fn schedule(&mut self, deadline: Nanos, item: T) -> Handle {
         self.0.schedule(self.1.instant(deadline), item)
     }
 
-    #[inline]
+    #[inline(always)]
     fn cancel(&mut self, handle: Handle) -> Option<T> {
         self.0.cancel(handle)
     }
 
-    #[inline]
+    #[inline(always)]
     fn reschedule(&mut self, handle: Handle, deadline: Nanos) -> Handle {
         self.0.reschedule(handle, self.1.instant(deadline));
         handle
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop_due(&mut self, _: Nanos) -> Option<T> {
         poll_once(|context| self.0.poll_due(context)).map(|delivery| delivery.item)
     }
 
-    #[inline]
+    #[inline(always)]
     fn peek(&mut self) -> Option<Nanos> {
         self.0.peek().map(|(_, deadline)| self.1.time(deadline))
     }
@@ -127,30 +127,30 @@ impl Subject for Clocked<DelayQueue<u64>> {
         Self(queue, Epoch::now())
     }
 
-    #[inline]
+    #[inline(always)]
     fn schedule(&mut self, deadline: Nanos, item: u64) -> Handle {
         self.0
             .schedule(self.1.instant(deadline), item)
             .expect("the queue is open and unbounded")
     }
 
-    #[inline]
+    #[inline(always)]
     fn cancel(&mut self, handle: Handle) -> Option<u64> {
         self.0.cancel(handle)
     }
 
-    #[inline]
+    #[inline(always)]
     fn reschedule(&mut self, handle: Handle, deadline: Nanos) -> Handle {
         self.0.reschedule(handle, self.1.instant(deadline));
         handle
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop_due(&mut self, _: Nanos) -> Option<u64> {
         self.0.try_recv().ok().map(|delivery| delivery.item)
     }
 
-    #[inline]
+    #[inline(always)]
     fn peek(&mut self) -> Option<Nanos> {
         self.0.peek().map(|(_, deadline)| self.1.time(deadline))
     }
@@ -167,23 +167,23 @@ impl<T: Item> Subject for Clocked<delay_queue::DelayQueue<T>> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn schedule(&mut self, deadline: Nanos, item: T) -> Self::Handle {
         self.0.insert_at(item, self.1.instant(deadline))
     }
 
-    #[inline]
+    #[inline(always)]
     fn cancel(&mut self, handle: Self::Handle) -> Option<T> {
         Some(self.0.remove(&handle).into_inner())
     }
 
-    #[inline]
+    #[inline(always)]
     fn reschedule(&mut self, handle: Self::Handle, deadline: Nanos) -> Self::Handle {
         self.0.reset_at(&handle, self.1.instant(deadline));
         handle
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop_due(&mut self, _: Nanos) -> Option<T> {
         Some(poll_once(|context| self.0.poll_expired(context))??.into_inner())
     }

@@ -290,11 +290,14 @@ impl Levels {
         Some(BucketId::containing(level, self.bound))
     }
 
-    /// The buckets that the level below can already take.
-    pub fn near_cursor(&self) -> impl Iterator<Item = BucketId> {
-        (1..self.rings.len()).flat_map(|level| {
+    /// A bucket that [needs a cascade](Bucket::needs_cascade), and that the level below can already take.
+    #[inline]
+    pub fn crowded_near_cursor(&self, most: usize) -> Option<BucketId> {
+        (1..self.rings.len()).find_map(|level| {
             let next = self.cursor.saturating_add(1 << span_bits(level));
-            [self.cursor, next].map(|time| BucketId::containing(level, time))
+            let near = [self.cursor, next].map(|time| BucketId::containing(level, time));
+            near.into_iter()
+                .find(|id| self.buckets[id.0].needs_cascade(most))
         })
     }
 

@@ -38,11 +38,7 @@ impl<T> Wheel<T> {
 
     #[inline(never)]
     fn cascade_ahead(&mut self, ticks_passed: u64) {
-        let Some(id) = self
-            .levels
-            .near_cursor()
-            .find(|&id| self.levels.bucket(id).needs_cascade(CROWDED))
-        else {
+        let Some(id) = self.levels.crowded_near_cursor(CROWDED) else {
             return;
         };
         let bucket = self.levels.bucket(id);

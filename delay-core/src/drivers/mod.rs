@@ -2,6 +2,7 @@
 
 #[cfg(feature = "tokio")]
 mod alarm;
+mod backoff;
 mod clock;
 mod executor;
 mod export;

@@ -13,8 +13,7 @@ use std::sync::{Condvar, Mutex};
 #[cfg(not(loom))]
 pub(super) use std::{sync::MutexGuard, thread};
 
-/// The processor pauses between tries at a held lock, before the thread blocks on it.
-const BACKOFF: [u32; 3] = [64, 128, 256];
+use super::backoff;
 
 /// A mutex that ignores poison. The only user code that runs under one is a key's `Hash` or `Eq`
 /// or the `Clone` of a value or a waker, and none of them runs in the middle of a change.
@@ -43,12 +42,10 @@ impl<T> Lock<T> {
         }
     }
 
-    /// Keeps away for a microsecond or so at a time. The holder then takes many turns with its cache
-    /// warm, where an eager rival would drag the whole structure between cores at every turn.
     #[cold]
     fn lock_contended(&self) -> MutexGuard<'_, T> {
-        for pauses in BACKOFF {
-            (0..pauses).for_each(|_| std::hint::spin_loop());
+        for spin in backoff::SPINS {
+            backoff::keep_away(spin);
             if let Some(guard) = self.try_lock() {
                 return guard;
             }

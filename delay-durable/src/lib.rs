@@ -44,6 +44,7 @@ pub mod store;
 mod time;
 mod worker;
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use client::Client;
@@ -65,4 +66,10 @@ pub use worker::{Failure, Worker};
 /// No lock in this crate is held across a user's code, so a poisoned one guards nothing half done.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For names that no other process may have. It is seeded by the system, where `fastrand` can be
+/// given the same seed by every copy of a program.
+fn unique_bits() -> u64 {
+    RandomState::new().hash_one(std::process::id())
 }

@@ -35,6 +35,18 @@ cases! {
         assert_eq!((second.id, second.attempts, second.error.as_deref()), (first.id, 2, Some(LEASE_EXPIRED)));
     }
 
+    /// As when every copy of a program seeds its random numbers alike.
+    async fn equal_seeds_do_not_share_a_lease(t) {
+        t.schedule(Message::new("a")).await;
+        fastrand::seed(7);
+        let first = t.receive().await;
+        t.clock.advance(Queue::DEFAULT_LEASE);
+        fastrand::seed(7);
+        let second = t.receive().await;
+        assert!(matches!(first.ack().await, Err(Error::LeaseLost)));
+        second.ack().await.unwrap();
+    }
+
     /// The second consumer's lease is untouched.
     async fn a_lost_lease_can_do_nothing(t) {
         t.schedule(Message::new("a")).await;

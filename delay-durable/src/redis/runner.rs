@@ -1,6 +1,5 @@
 //! Runs a script on a queue, so that it takes effect once however often it is sent.
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use redis::{Cmd, FromRedisValue};
@@ -78,11 +77,7 @@ impl Runner {
 
     fn next_caller(&self) -> Caller {
         let mut caller = self.idle_callers().pop().unwrap_or_else(|| Caller {
-            // Seeded by the system, unlike fastrand, so that cloned hosts do not share names.
-            field: format!(
-                "caller:{:016x}",
-                RandomState::new().hash_one(std::process::id())
-            ),
+            field: format!("caller:{:016x}", crate::unique_bits()),
             calls: 0,
         });
         caller.calls += 1;

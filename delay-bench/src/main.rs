@@ -22,7 +22,7 @@ struct Arguments {
     suite: Option<Suite>,
 
     /// Replay a CSV file with the columns at_us,op,key,delay_us, and recommend a backend
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["workloads", "sizes"])]
+    #[arg(global = true, long, value_name = "FILE", conflicts_with_all = ["workloads", "sizes"])]
     trace: Option<PathBuf>,
 
     #[command(flatten)]
@@ -114,11 +114,11 @@ fn run(arguments: &Arguments) -> Result<()> {
 fn measure(arguments: &Arguments) -> Result<(&'static str, Vec<Section>)> {
     let options = &arguments.options;
     Ok(match (&arguments.suite, &arguments.trace) {
-        (Some(_), Some(_)) => bail!("--trace replaces the suites; leave out the suite's name"),
-        (None, Some(path)) => {
+        (None | Some(Suite::Schedulers), Some(path)) => {
             options.check_names(&[schedulers::names()])?;
             ("trace", vec![trace::run(path, options)?])
         }
+        (Some(_), Some(_)) => bail!("--trace runs on the schedulers; leave out the suite's name"),
         (None, None) => {
             options.check_names(&[schedulers::names(), drivers::names()])?;
             let mut sections = schedulers::run(options)?;

@@ -16,7 +16,8 @@ pub fn run(arguments: &[OsString]) -> Result {
     if !arguments.iter().any(|argument| argument == "--") {
         redis.arg("--");
     }
-    process::run(redis.arg("--ignored"))?;
+    // They mostly wait, so they need not keep to one thread a core.
+    process::run(redis.arg("--ignored").env("RUST_TEST_THREADS", "6"))?;
 
     process::run(
         process::cargo()

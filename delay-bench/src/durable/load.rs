@@ -13,7 +13,10 @@ use super::job::{Receipts, Shape, scramble, since_epoch};
 use super::subjects::{BATCH, Queue, Site, Subject};
 
 /// How long one run of a rate lasts, so that a slow subject costs no more than a fast one.
-const TIME_BOX: Duration = Duration::from_millis(500);
+fn time_box(shape: Shape) -> Duration {
+    // Random keys make SQLite's checkpoints long, and a short run would catch one or none.
+    Duration::from_millis(if shape.random_keys { 2000 } else { 500 })
+}
 
 /// A subject under load.
 pub struct Loaded {
@@ -48,7 +51,7 @@ impl Loaded {
         for mut producer in ready {
             let next = self.next.clone();
             tasks.spawn(async move {
-                while start.elapsed() < TIME_BOX {
+                while start.elapsed() < time_box(shape) {
                     let first = next.fetch_add(batch, Relaxed);
                     if batch == 1 {
                         producer.put(shape.waiting_job(first)).await?;
@@ -74,7 +77,7 @@ impl Loaded {
             self.consume(shape, numbers).await
         };
         let trial = BATCH as u64;
-        let count = (run(trial).await? * TIME_BOX.as_secs_f64()) as u64;
+        let count = (run(trial).await? * time_box(shape).as_secs_f64()) as u64;
         run(count.clamp(trial, self.subject.most_due())).await
     }
 

@@ -6,6 +6,9 @@ use crate::report::{Table, format};
 use crate::timers::cell::Cell;
 use crate::timers::grid::Grid;
 
+/// Runs differ by about this much, so a smaller lead picks no winner.
+const TIE: f64 = 1.05;
+
 /// One row for each thing that a user may care about most.
 pub(super) fn table(grid: &Grid) -> Table {
     let mut table = Table::new("Which backend for what", 3, ["for", "pick", "geometric means"]).conclusion()
@@ -24,7 +27,11 @@ pub(super) fn table(grid: &Grid) -> Table {
                 .iter()
                 .map(|&(subject, mean)| format!("{subject} {}", show(mean)))
                 .join(", ");
-            table.row([need, ranking[0].0.into(), figures]);
+            let picks = (ranking.iter())
+                .take_while(|(_, mean)| *mean <= ranking[0].1 * TIE)
+                .map(|(subject, _)| subject)
+                .join(" or ");
+            table.row([need, picks, figures]);
         };
     for size in ours.sizes() {
         let need = format!("speed with {} timers", format::size(size));

@@ -40,7 +40,7 @@ pub trait Timetable: Default {
 
     /// Pops what is due, and reads the clock only once all that was due at `last_read` has gone.
     /// After `None`, `last_read` is current.
-    #[inline]
+    #[inline(always)]
     fn take_due(&mut self, clock: &Clock, last_read: &mut Time) -> Option<Due<Self::Item>> {
         let mut is_current = false;
         loop {
@@ -74,7 +74,7 @@ impl<B: Backend, T> ByHandle<B, T> {
         &self.scheduler
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn schedule(&mut self, deadline: Time, item: T) -> Handle {
         let handle = self.scheduler.schedule(deadline, item);
         self.never += usize::from(deadline == Time::MAX);
@@ -127,7 +127,7 @@ impl<B: Backend, T> ByHandle<B, T> {
 impl<B: Backend, T> Timetable for ByHandle<B, T> {
     type Item = T;
 
-    #[inline]
+    #[inline(always)]
     fn pop_due(&mut self, now: Time) -> Option<Due<T>> {
         let due = self.scheduler.pop_due(now)?;
         self.never -= usize::from(due.deadline == Time::MAX);

@@ -4,6 +4,7 @@
 //! life. So it is two entries: an anchor, scheduled for never, whose handle the user holds, and its
 //! next run.
 
+use self::Entry::Repeating;
 use super::{Repeat, Task};
 use crate::drivers::clock::Clock;
 use crate::drivers::timetable::{ByHandle, Timetable};
@@ -19,8 +20,13 @@ const SCANNED_LEN: usize = 2048;
 )]
 pub struct Job(Entry);
 
+/// With only two variants it needs no tag, and a slot of the wheel is one cache line long.
 enum Entry {
     Once(Task),
+    Repeating(Part),
+}
+
+enum Part {
     NextRun(Box<Periodic>),
     /// The anchor of a task that waits for this next run.
     Waiting(Handle),
@@ -91,12 +97,12 @@ impl<B: Backend> Jobs<B> {
         self.timers.shrink_to_fit();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_once(&mut self, deadline: Time, task: Task) -> Handle {
         self.add(deadline, Entry::Once(task))
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, deadline: Time, entry: Entry) -> Handle {
         self.peak = match self.timers.len() {
             0 => 1,
@@ -111,7 +117,7 @@ impl<B: Backend> Jobs<B> {
         repeat: Repeat,
         closure: Box<dyn FnMut() + Send>,
     ) -> Handle {
-        let anchor = self.add(Time::MAX, Entry::Running(None));
+        let anchor = self.add(Time::MAX, Repeating(Part::Running(None)));
         self.anchors += 1;
         self.add_next_run(
             deadline,
@@ -126,8 +132,8 @@ impl<B: Backend> Jobs<B> {
 
     fn add_next_run(&mut self, deadline: Time, periodic: Box<Periodic>) {
         let anchor = periodic.anchor;
-        let next_run = self.add(deadline, Entry::NextRun(periodic));
-        self.set_anchor(anchor, Entry::Waiting(next_run));
+        let next_run = self.add(deadline, Repeating(Part::NextRun(periodic)));
+        self.set_anchor(anchor, Repeating(Part::Waiting(next_run)));
     }
 
     fn set_anchor(&mut self, anchor: Handle, entry: Entry) {
@@ -139,7 +145,8 @@ impl<B: Backend> Jobs<B> {
     /// Puts a periodic task back after a run, and returns its deadline: `next`, unless it was
     /// rescheduled meanwhile. Hands it back if it was cancelled.
     pub fn put_back(&mut self, periodic: Box<Periodic>, next: Time) -> Result<Time, Box<Periodic>> {
-        let Some(Job(Entry::Running(rescheduled))) = self.timers.get_mut(periodic.anchor) else {
+        let Some(Job(Repeating(Part::Running(rescheduled)))) = self.timers.get_mut(periodic.anchor)
+        else {
             return Err(periodic);
         };
         let deadline = rescheduled.unwrap_or(next);
@@ -147,16 +154,18 @@ impl<B: Backend> Jobs<B> {
         Ok(deadline)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take_due(&mut self, clock: &Clock, last_read: &mut Time) -> Option<Run> {
         let due = self.timers.take_due(clock, last_read)?;
         Some(match due.item.0 {
             Entry::Once(task) => Run::Once(task),
-            Entry::NextRun(periodic) => {
-                self.set_anchor(periodic.anchor, Entry::Running(None));
+            Repeating(Part::NextRun(periodic)) => {
+                self.set_anchor(periodic.anchor, Repeating(Part::Running(None)));
                 Run::Periodic(periodic, due.deadline)
             }
-            Entry::Waiting(_) | Entry::Running(_) => unreachable!("an anchor is never due"),
+            Repeating(Part::Waiting(_) | Part::Running(_)) => {
+                unreachable!("an anchor is never due")
+            }
         })
     }
 
@@ -165,7 +174,7 @@ impl<B: Backend> Jobs<B> {
         let job = self.timers.cancel(handle)?;
         self.anchors -= usize::from(job.is_anchor());
         match job.0 {
-            Entry::Waiting(next_run) => self.timers.cancel(next_run),
+            Repeating(Part::Waiting(next_run)) => self.timers.cancel(next_run),
             _ => Some(job),
         }
     }
@@ -178,8 +187,10 @@ impl<B: Backend> Jobs<B> {
     #[inline]
     pub fn reschedule(&mut self, handle: Handle, deadline: Time) {
         let timer = match self.timers.get_mut(handle) {
-            Some(Job(Entry::Running(rescheduled))) => return *rescheduled = Some(deadline),
-            Some(Job(Entry::Waiting(next_run))) => *next_run,
+            Some(Job(Repeating(Part::Running(rescheduled)))) => {
+                return *rescheduled = Some(deadline);
+            }
+            Some(Job(Repeating(Part::Waiting(next_run)))) => *next_run,
             _ => handle,
         };
         self.timers.reschedule(timer, deadline);
@@ -221,6 +232,16 @@ impl<B: Backend> Jobs<B> {
 impl Job {
     #[inline]
     fn is_anchor(&self) -> bool {
-        matches!(self.0, Entry::Waiting(_) | Entry::Running(_))
+        matches!(self.0, Repeating(Part::Waiting(_) | Part::Running(_)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_is_no_larger_than_its_task() {
+        assert_eq!(size_of::<Job>(), size_of::<Task>());
     }
 }

@@ -22,6 +22,9 @@
 //!
 //! A message is delivered at least once and never early, in order of deadline and then of
 //! scheduling. Start with [`Queue`] and [`Worker`]; [`blocking`] has both without async.
+//!
+//! The stores are the features `sqlite` and `redis`, both on by default. The feature `conformance`
+//! adds the test suite for a [`store`] of your own.
 
 #![forbid(unsafe_code)]
 

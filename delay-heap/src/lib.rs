@@ -11,6 +11,9 @@
 //! assert!(timers.pop_due(Time::ZERO).is_none());
 //! assert_eq!(timers.pop_due(deadline).unwrap().item, "expire order 17");
 //! ```
+//!
+//! [`Heap`] is handed the time. For a clock, keys or threads, use [`DelayQueue`], [`DelayMap`],
+//! [`Executor`] or, with the feature `tokio`, `DelayStream`. Every backend crate has the same names.
 
 mod heap;
 mod key;

@@ -13,6 +13,9 @@
 //! assert_eq!(timers.rank(late), Some(1));
 //! assert_eq!(timers.pop_due(minutes(5)).unwrap().item, "remind");
 //! ```
+//!
+//! [`SkipList`] is handed the time. For a clock, keys or threads, use [`DelayQueue`], [`DelayMap`],
+//! [`Executor`] or, with the feature `tokio`, `DelayStream`. Every backend crate has the same names.
 
 #[cfg(test)]
 mod invariants;

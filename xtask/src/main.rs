@@ -14,7 +14,7 @@ use std::process::ExitCode;
 
 const USAGE: &str = "\
 Usage:
-  cargo xtask test [ARGS]    Run every test. ARGS go to `cargo test`
+  cargo xtask test [ARGS]    Run the tests. ARGS go to `cargo test`
   cargo xtask install-check git|packages
                              Use the last commit from outside the checkout
   cargo xtask soak [TIME]    Run mixed load with faults on every layer. Try --help

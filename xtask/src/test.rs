@@ -1,4 +1,4 @@
-//! `cargo xtask test`: every test in the workspace.
+//! `cargo xtask test`: every test in the workspace but the long ones.
 
 use std::ffi::OsString;
 use std::process::Command;

@@ -1,7 +1,8 @@
 //! Queues on Redis or Valkey: one server, a primary under Sentinel, or a Cluster.
 //!
 //! Each step of the store is one Lua script, which reads the server's clock and uses only its
-//! queue's keys. `docs/redis.md` describes the URL, and `docs/redis-format.md` the keys.
+//! queue's keys. In the repository, `docs/redis.md` describes the URL, and `docs/redis-format.md`
+//! the keys.
 
 mod acks;
 mod catalog;

@@ -3,7 +3,7 @@
 //! Each child is this test binary again, in `child::play_if_asked`. All report to one pipe, and
 //! `history` then holds their reports against the guarantees.
 //!
-//! The long mode: `cargo test -p delay-durable --all-features --test it crash -- --ignored --nocapture`
+//! The long mode: `cargo test -p delay-durable --test it crash -- --ignored --nocapture`
 
 mod child;
 mod history;

@@ -1,4 +1,4 @@
-//! `cargo xtask test`: every test in the workspace but the long ones.
+//! `cargo xtask test`: every test in the workspace but those named `long_run`.
 
 use std::ffi::OsString;
 use std::process::Command;
@@ -12,12 +12,15 @@ pub fn run(arguments: &[OsString]) -> Result {
 
     // Plain `cargo test` ignores the tests that need a server.
     let mut redis = test_product();
-    redis.args(["--test", "redis"]).args(arguments);
+    redis
+        .args(["--test", "redis", "--test", "it"])
+        .args(arguments);
     if !arguments.iter().any(|argument| argument == "--") {
         redis.arg("--");
     }
+    redis.args(["--ignored", "--skip", "long_run"]);
     // They mostly wait, so they need not keep to one thread a core.
-    process::run(redis.arg("--ignored").env("RUST_TEST_THREADS", "6"))?;
+    process::run(redis.env("RUST_TEST_THREADS", "6"))?;
 
     process::run(
         process::cargo()

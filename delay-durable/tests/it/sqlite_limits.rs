@@ -84,7 +84,7 @@ async fn memory_does_not_follow_the_backlog() {
 
 #[tokio::test]
 #[ignore = "writes 2 GiB"]
-async fn memory_does_not_follow_a_backlog_of_two_gibibytes() {
+async fn long_run_memory_does_not_follow_a_backlog_of_two_gibibytes() {
     one_due_behind_a_backlog_of(200_000).await;
 }
 

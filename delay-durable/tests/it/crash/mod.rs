@@ -2,8 +2,6 @@
 //!
 //! Each child is this test binary again, in `child::play_if_asked`. All report to one pipe, and
 //! `history` then holds their reports against the guarantees.
-//!
-//! The long mode: `cargo test -p delay-durable --test it crash -- --ignored --nocapture`
 
 mod child;
 mod history;
@@ -38,8 +36,8 @@ fn killed_processes_break_no_guarantee() {
 }
 
 #[rstest]
-#[ignore = "the long mode"]
-fn two_hundred_rounds_on_sqlite(#[values(1, 2, 3, 4)] seed: u64) {
+#[ignore = "a long run"]
+fn long_run_of_two_hundred_rounds_on_sqlite(#[values(1, 2, 3, 4)] seed: u64) {
     on_sqlite(50, seed);
 }
 

@@ -25,6 +25,28 @@ async fn a_lossy_server_is_refused_with_fixes_that_work() {
 
 #[tokio::test]
 #[ignore = "needs a Redis server"]
+async fn a_primary_that_turns_out_to_evict_takes_no_more_messages_and_still_drains() {
+    let server = Server::start(&["appendonly yes", "maxmemory 100mb"]);
+    let (careful, careless) = (
+        open(&server.url()).await,
+        open(&format!("{}?accept-data-loss=true", server.url())).await,
+    );
+    server.run("CONFIG SET maxmemory-policy allkeys-lru");
+    put(&careless, message("a")).await.unwrap();
+
+    let refused = put(&careful, message("b")).await;
+    assert!(
+        matches!(&refused, Err(Error::Refused(reason)) if reason.contains("noeviction")),
+        "{refused:?}"
+    );
+    assert_eq!(drain(&careful).await, ["a"]);
+
+    server.run("CONFIG SET maxmemory-policy noeviction");
+    assert_works(&careful).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a Redis server"]
 async fn the_risk_can_be_accepted() {
     let server = Server::start(&[]);
     assert_works(&open(&format!("{}?accept-data-loss=true", server.url())).await).await;

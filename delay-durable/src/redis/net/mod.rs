@@ -259,6 +259,11 @@ impl Network {
 
     async fn survey_replicas(&self, link: &mut Link) -> Result<bool, Failure> {
         let survey = Survey::take(link).await?;
+        // Opening did not see a replica that has since been promoted, a new shard or a new policy.
+        if survey.as_ref().is_some_and(Survey::is_evicting_primary) && !self.url().accept_data_loss
+        {
+            Survey::require_safe(survey.as_ref(), &link.node).map_err(Failure::Fatal)?;
+        }
         let has_replica = survey.as_ref().is_some_and(|survey| survey.has_replica);
         let seen_lately = self.with_node(&link.node, |node| {
             node.had_replica_lately(has_replica, Instant::now())

@@ -64,6 +64,10 @@ impl Survey {
         })
     }
 
+    pub fn is_evicting_primary(&self) -> bool {
+        self.primary && self.evicting_policy.is_some()
+    }
+
     /// Refuses a primary that would lose messages, and names every fix that it needs.
     pub fn require_safe(survey: Option<&Self>, node: &Address) -> Result<(), Error> {
         let Some(survey) = survey else {

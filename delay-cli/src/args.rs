@@ -144,6 +144,7 @@ one are stored. Whatever stops an import, it says which lines were stored."#;
 /// Schedule a message, or import many
 #[derive(Args)]
 #[command(after_help = PUT_HELP, group = one_of(["payload", "file"]))]
+#[command(group = ArgGroup::new("keyed").args(["key", "file"]))]
 #[command(override_usage = "delayq put [OPTIONS] <QUEUE> <PAYLOAD|--file <FILE>>")]
 pub struct Put {
     /// The queue's name
@@ -159,7 +160,7 @@ pub struct Put {
     #[arg(long)]
     pub group: Option<String>,
     /// Keep a waiting message with the same key, and drop the new one
-    #[arg(long)]
+    #[arg(long, requires = "keyed")]
     pub keep: bool,
     /// Print the id, deadline and outcome as JSON
     #[arg(long, conflicts_with = "file")]

@@ -52,6 +52,7 @@ fn a_key_is_replaced_or_kept() {
     );
     assert!(shell.ok("put q b --key k").starts_with("replaced"));
     assert!(shell.ok("put q c --key k --keep").starts_with("kept"));
+    shell.run("put q d --keep").failed(2, &["--key"]);
     assert_eq!(shell.field("list q --json", "payload"), ["b"]);
 }
 

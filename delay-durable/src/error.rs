@@ -55,6 +55,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn no_thread(cause: std::io::Error) -> Self {
+        Self::Unavailable(format!("cannot start a thread: {cause}"))
+    }
+
     /// Whether the same call may succeed later with no change by the caller.
     pub fn is_transient(&self) -> bool {
         match self {

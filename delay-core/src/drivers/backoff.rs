@@ -20,7 +20,7 @@ const SPIN_SHARE: u32 = 4;
 const MOST_DEBT: Duration = Duration::from_micros(60);
 const NAP: Duration = Duration::from_micros(200);
 
-/// Each spin must be paid for by time without one. This is when the thread's spins will have been.
+/// Each spin must be paid for by time without one. This is when the thread will have paid for all.
 #[derive(Clone, Copy)]
 struct Debt(Option<Instant>);
 

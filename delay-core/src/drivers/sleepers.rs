@@ -30,6 +30,13 @@ impl Wakes {
         self.others.extend(self.last.replace(waker));
     }
 
+    /// Empties `sleepers`, in order.
+    pub fn take_all<K: Ord>(&mut self, sleepers: &mut BTreeMap<K, Waker>) {
+        while let Some((_, waker)) = sleepers.pop_first() {
+            self.push(waker);
+        }
+    }
+
     #[cold]
     fn wake(&mut self) {
         self.others
@@ -159,9 +166,7 @@ impl Line {
     }
 
     pub fn wake_all(&mut self, wakes: &mut Wakes) {
-        while let Some((_, waker)) = self.asleep.pop_first() {
-            wakes.push(waker);
-        }
+        wakes.take_all(&mut self.asleep);
         (self.leader, self.deputy) = (None, None);
         self.alarm = Time::ZERO;
     }

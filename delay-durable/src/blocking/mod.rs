@@ -45,16 +45,12 @@ pub fn open_with(location: impl AsRef<OsStr>, options: &OpenOptions) -> Result<C
         .thread_name("delay-durable")
         .enable_all()
         .build()
-        .map_err(no_thread)?;
+        .map_err(Error::no_thread)?;
     let runtime = Arc::new(Runtime(Some(runtime)));
     Ok(Client {
         inner: runtime.block_on(options.open(location))?,
         runtime,
     })
-}
-
-fn no_thread(error: std::io::Error) -> Error {
-    Error::Unavailable(format!("cannot start a thread: {error}"))
 }
 
 /// A runtime that may be dropped anywhere, even inside another.

@@ -8,8 +8,8 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 
-use super::{Queue, Runtime, no_thread};
-use crate::{Entry, Failure, Result, Retry};
+use super::{Queue, Runtime};
+use crate::{Entry, Error, Failure, Result, Retry};
 
 /// The blocking form of [`crate::Worker`]. Each running handler has a thread, and may block.
 ///
@@ -87,7 +87,7 @@ impl Worker {
                 shutdown();
                 returned.send(())
             })
-            .map_err(no_thread)?;
+            .map_err(Error::no_thread)?;
         self.work(has_returned, handler)
     }
 

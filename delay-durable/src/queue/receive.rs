@@ -90,7 +90,8 @@ impl Queue {
     /// Claims up to `reach` messages, keeps up to `limit` that may be delivered, and settles the rest.
     pub(crate) async fn claim(&self, limit: usize, reach: usize) -> Result<Batch> {
         let store = &self.shared.store;
-        let token = 1 << 52 | crate::unique_bits() >> 12;
+        // Always 53 bits: exact in Lua, and of one width in an SQLite row.
+        let token = (1 << 52) | (crate::unique_bits() >> 12);
         let claim = Claim {
             limit: reach.min(store.max_batch()),
             lease: checked_lease(self.lease)?,

@@ -4,14 +4,14 @@
 //! not covered takes the long way.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use redis::Cmd;
 
 use super::record::{MAX_INLINE_BYTES, pack_group_section};
 use super::wire::Pack;
 use crate::store::{Action, Settle};
-use crate::{Entry, Id};
+use crate::{Entry, Id, lock};
 
 /// A busy worker has about three claims under way.
 const MAX_CLAIMS: usize = 32;
@@ -54,14 +54,14 @@ impl RecentClaims {
             marks,
             messages,
         });
-        let mut claims = self.claims();
+        let mut claims = lock(&self.0);
         claims.truncate(MAX_CLAIMS - 1);
         claims.push_front(claim);
     }
 
     /// Adds the arguments of `lua/ack.lua`, if the whole step is acks of remembered messages.
     pub fn add_plan(&self, command: &mut Cmd, queue: &str, settles: &[Settle]) -> Option<()> {
-        let claims: Vec<_> = self.claims().iter().cloned().collect();
+        let claims: Vec<_> = lock(&self.0).iter().cloned().collect();
         let mut acked = Vec::with_capacity(settles.len());
         for settle in settles {
             let Action::Ack { next: None } = settle.action else {
@@ -91,10 +91,6 @@ impl RecentClaims {
             command.arg(entry);
         }
         Some(())
-    }
-
-    fn claims(&self) -> MutexGuard<'_, VecDeque<Arc<Claim>>> {
-        self.0.lock().expect("nothing panics under this lock")
     }
 }
 

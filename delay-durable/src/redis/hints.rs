@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use redis::{PushKind, cmd};
@@ -12,6 +12,7 @@ use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use super::keys::QueueKeys;
 use super::net::{Failure, Network};
+use crate::lock;
 
 /// How often a subscription is tested, if messages flow. An idle queue costs no round trips.
 const CHECK_PERIOD: Duration = Duration::from_secs(2);
@@ -78,10 +79,6 @@ impl Drop for Hints {
             .values()
             .for_each(|listener| listener.task.abort());
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("nothing panics under this lock")
 }
 
 async fn serve(network: Arc<Network>, queue: String, shared: Arc<Shared>) {

@@ -1,6 +1,6 @@
 //! Runs a script on a queue, so that it takes effect once however often it is sent.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use redis::{Cmd, FromRedisValue};
 
@@ -9,7 +9,7 @@ use super::keys::QueueKeys;
 use super::net::{Call, Failure, Network};
 use super::scripts::{Repeat, Script};
 use super::wire::{Pack, convert};
-use crate::{Clock, Result, Timestamp};
+use crate::{Clock, Result, Timestamp, lock};
 
 pub(super) struct Runner {
     pub network: Arc<Network>,
@@ -76,18 +76,12 @@ impl Runner {
     }
 
     fn next_caller(&self) -> Caller {
-        let mut caller = self.idle_callers().pop().unwrap_or_else(|| Caller {
+        let mut caller = lock(&self.idle_callers).pop().unwrap_or_else(|| Caller {
             field: format!("caller:{:016x}", crate::unique_bits()),
             calls: 0,
         });
         caller.calls += 1;
         caller
-    }
-
-    fn idle_callers(&self) -> MutexGuard<'_, Vec<Caller>> {
-        self.idle_callers
-            .lock()
-            .expect("nothing panics under this lock")
     }
 }
 
@@ -117,7 +111,7 @@ impl Request<'_> {
 impl Drop for Request<'_> {
     fn drop(&mut self) {
         if let Some(caller) = self.caller.take() {
-            self.runner.idle_callers().push(caller);
+            lock(&self.runner.idle_callers).push(caller);
         }
     }
 }

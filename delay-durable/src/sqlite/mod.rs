@@ -89,7 +89,7 @@ impl SqliteStore {
         let thread = (std::thread::Builder::new()
             .name("delay-sqlite".into())
             .spawn(serve))
-        .map_err(|error| Error::Unavailable(format!("cannot start a thread: {error}")))?;
+        .map_err(Error::no_thread)?;
         outcome.await.map_err(writer_gone)??;
         Ok(Self {
             path,

@@ -76,7 +76,7 @@ impl Crowd {
     }
 
     pub fn wake_all(&self, wakes: &mut Wakes) {
-        self.state.lock().wake_all(wakes);
+        wakes.take_all(&mut self.state.lock().asleep);
     }
 
     /// Passes on a wake-up that the member took. Returns whether it was the last member.
@@ -111,12 +111,6 @@ impl State {
     fn wake_oldest(&mut self, wakes: &mut Wakes) {
         if let Some((_, waker)) = self.asleep.pop_first() {
             wakes.push(waker);
-        }
-    }
-
-    fn wake_all(&mut self, wakes: &mut Wakes) {
-        while !self.asleep.is_empty() {
-            self.wake_oldest(wakes);
         }
     }
 }
@@ -170,6 +164,6 @@ impl Drop for Relay {
         let mut wakes = Wakes::default();
         let mut state = self.0.state.lock();
         state.has_relay = false;
-        state.wake_all(&mut wakes);
+        wakes.take_all(&mut state.asleep);
     }
 }

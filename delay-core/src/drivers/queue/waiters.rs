@@ -69,9 +69,7 @@ impl WantedKeys {
     }
 
     pub fn wake_all(&mut self, wakes: &mut Wakes) {
-        while let Some((_, waker)) = self.wakers.pop_first() {
-            wakes.push(waker);
-        }
+        wakes.take_all(&mut self.wakers);
     }
 
     pub fn wake(&mut self, hash: KeyHash, wakes: &mut Wakes) {

@@ -19,7 +19,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::{sleep, timeout};
 
 use super::url::{Address, Url};
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 pub(super) use failure::Failure;
 use link::Dialer;
 pub(super) use link::Link;
@@ -304,7 +304,7 @@ impl Network {
     }
 
     fn with_node<T>(&self, address: &Address, work: impl FnOnce(&mut Node) -> T) -> T {
-        let mut nodes = self.nodes.lock().expect("nothing panics under this lock");
+        let mut nodes = lock(&self.nodes);
         if let Some(node) = nodes.get_mut(address) {
             return work(node);
         }

@@ -3,15 +3,15 @@
 //! There is no map of a Cluster's slots. Any node says where a queue lives, and that is remembered.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
 use redis::{Value, cmd};
 
 use super::link::Dialer;
 use super::survey::Survey;
 use super::{Failure, Link};
-use crate::Error;
 use crate::redis::url::Address;
+use crate::{Error, lock};
 
 pub(super) struct Topology {
     known: Mutex<Known>,
@@ -43,23 +43,19 @@ impl Topology {
         }
     }
 
-    fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().expect("nothing panics under this lock")
-    }
-
     /// Where the queue is thought to be.
     pub fn home(&self, queue: &str) -> Option<Address> {
-        let known = self.known();
+        let known = lock(&self.known);
         known.homes.get(queue).or(known.entry.as_ref()).cloned()
     }
 
     pub fn moved(&self, queue: &str, node: Address) {
-        self.known().homes.insert(queue.into(), node);
+        lock(&self.known).homes.insert(queue.into(), node);
     }
 
     /// Stops relying on a node until a lookup or a redirect leads there again.
     pub fn distrust(&self, node: &Address) {
-        let mut known = self.known();
+        let mut known = lock(&self.known);
         known.entry.take_if(|entry| entry == node);
         known.homes.retain(|_, home| home != node);
         known.contacts.sort_by_key(|contact| contact == node);
@@ -67,19 +63,21 @@ impl Topology {
 
     /// Asks each contact in turn.
     pub async fn discover(&self, dialer: &Dialer) -> Result<Found, Failure> {
-        let contacts = self.known().contacts.clone();
+        let contacts = lock(&self.known).contacts.clone();
         let mut failure = None;
         for contact in &contacts {
             match self.ask(dialer, contact).await {
                 Ok(found) => {
-                    self.known().entry = Some(found.entry.clone());
+                    lock(&self.known).entry = Some(found.entry.clone());
                     return Ok(found);
                 }
                 // A refusal says more than another contact being down.
                 Err(_) if matches!(failure, Some(Failure::Fatal(_))) => {}
                 Err(latest) => failure = Some(latest),
             }
-            self.known().contacts.sort_by_key(|other| other == contact);
+            lock(&self.known)
+                .contacts
+                .sort_by_key(|other| other == contact);
         }
         Err(failure.expect("a URL has at least one host"))
     }
@@ -105,7 +103,7 @@ impl Topology {
     /// Makes every node a contact, so that the ones in the URL may go. Returns the primaries.
     async fn learn_shards(&self, link: &mut Link) -> Result<Vec<Address>, Failure> {
         let ranges: Vec<Vec<Value>> = link.query(cmd("CLUSTER").arg("SLOTS")).await?;
-        let mut known = self.known();
+        let mut known = lock(&self.known);
         let mut primaries = Vec::new();
         for range in ranges {
             // Two slot numbers, the primary, then its replicas. A node starts with host and port.
@@ -131,7 +129,7 @@ impl Topology {
         let Some(service) = &dialer.url.service else {
             return Ok(false);
         };
-        let contact = self.known().contacts[0].clone();
+        let contact = lock(&self.known).contacts[0].clone();
         let ask = async {
             let mut link = dialer.sentinel(&contact).await?;
             link.query(cmd("SENTINEL").arg("REPLICAS").arg(service))

@@ -1,4 +1,4 @@
-//! `cargo xtask test`: every test in the workspace but those named `long_run`.
+//! `cargo xtask test`: the workspace's tests, less those named `long_run` and the durable bench's.
 
 use std::ffi::OsString;
 use std::process::Command;
